@@ -1,0 +1,10 @@
+//! Speed of the fabric model, beside SimGrid.
+
+use crate::support::Result;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_: &Args) -> Result<()> {
+    Err("not built yet".into())
+}

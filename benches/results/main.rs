@@ -1,0 +1,63 @@
+//! Rebuilds the tables in `results/`: `cargo bench --bench results -- TABLE`.
+
+#![allow(dead_code)]
+
+mod accuracy;
+mod explain;
+mod fabric;
+mod gpu_formats;
+mod grid;
+mod native;
+mod patterns;
+mod speed;
+mod support;
+mod sweep;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo bench --bench results --")]
+struct Arguments {
+    #[command(subcommand)]
+    table: Option<Table>,
+    /// Cargo passes this to every benchmark.
+    #[arg(long, global = true, hide = true)]
+    bench: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Table {
+    /// Speed and memory beside LogGOPSim
+    Speed(speed::Args),
+    /// Speed of the fabric model, beside SimGrid
+    Fabric(fabric::Args),
+    /// Accuracy on real runs
+    Native(native::Args),
+    /// Accuracy of predicted collectives
+    Accuracy(accuracy::Args),
+    /// Speed on MSCCL and MSCCL++ files
+    GpuFormats(gpu_formats::Args),
+    /// Speed of the generators
+    Patterns(patterns::Args),
+    /// Accuracy on Grid's benchmarks
+    Grid(grid::Args),
+    /// Speed of sweeps
+    Sweep(sweep::Args),
+    /// Speed of explanations
+    Explain(explain::Args),
+}
+
+fn main() -> support::Result<()> {
+    match Arguments::parse().table {
+        Some(Table::Speed(args)) => speed::run(&args),
+        Some(Table::Fabric(args)) => fabric::run(&args),
+        Some(Table::Native(args)) => native::run(&args),
+        Some(Table::Accuracy(args)) => accuracy::run(&args),
+        Some(Table::GpuFormats(args)) => gpu_formats::run(&args),
+        Some(Table::Patterns(args)) => patterns::run(&args),
+        Some(Table::Grid(args)) => grid::run(&args),
+        Some(Table::Sweep(args)) => sweep::run(&args),
+        Some(Table::Explain(args)) => explain::run(&args),
+        None => Ok(<Arguments as clap::CommandFactory>::command().print_help()?),
+    }
+}

@@ -1,0 +1,10 @@
+//! Speed and memory beside LogGOPSim.
+
+use crate::support::Result;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_: &Args) -> Result<()> {
+    Err("not built yet".into())
+}

@@ -1,0 +1,86 @@
+//! Timing whole processes, and writing a page of results.
+
+use std::fs;
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+pub(crate) type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// The binary under test, or the one that the variable `SIMGOAL` names.
+pub(crate) fn simgoal() -> Command {
+    Command::new(std::env::var_os("SIMGOAL").unwrap_or(env!("CARGO_BIN_EXE_simgoal").into()))
+}
+
+/// A path within the repository.
+pub(crate) fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A path within the reference data, which lies beside the repository.
+pub(crate) fn shared(path: &str) -> PathBuf {
+    in_repository("../shared").join(path)
+}
+
+/// What a process printed, and what it cost.
+pub(crate) struct Timed {
+    pub(crate) seconds: f64,
+    pub(crate) peak_megabytes: f64,
+    pub(crate) stdout: String,
+}
+
+impl Timed {
+    pub(crate) fn json(&self) -> Result<serde_json::Value> {
+        Ok(serde_json::from_str(&self.stdout)?)
+    }
+}
+
+/// Runs a command that must succeed.
+pub(crate) fn timed(command: &mut Command) -> Result<Timed> {
+    let mut printed = tempfile::tempfile()?;
+    let start = Instant::now();
+    let process = command.stdout(printed.try_clone()?).spawn()?.id();
+    let mut status = 0;
+    // SAFETY: `rusage` is plain integers, and both pointers are valid for the call.
+    let (waited, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::wait4(process as libc::pid_t, &raw mut status, 0, &raw mut usage), usage)
+    };
+    let seconds = start.elapsed().as_secs_f64();
+    if waited < 0 || status != 0 {
+        return Err(format!("{command:?} failed with wait status {status}").into());
+    }
+    let mut stdout = String::new();
+    printed.rewind()?;
+    printed.read_to_string(&mut stdout)?;
+    Ok(Timed { seconds, peak_megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6, stdout })
+}
+
+/// The fastest of several runs.
+pub(crate) fn best_of(runs: usize, command: &mut Command) -> Result<Timed> {
+    let runs = (0..runs).map(|_| timed(command)).collect::<Result<Vec<_>>>()?;
+    runs.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).ok_or("no runs".into())
+}
+
+/// As in `2 cores of an AMD EPYC 9B14`.
+pub(crate) fn this_machine() -> Result<String> {
+    let processors = fs::read_to_string("/proc/cpuinfo")?;
+    let model =
+        processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let cores = std::thread::available_parallelism()?;
+    Ok(format!("{cores} cores ({})", model.map_or("unknown processor", |(_, name)| name)))
+}
+
+/// A Markdown table.
+pub(crate) fn table(header: &[&str], rows: &[Vec<String>]) -> String {
+    let rule = "---|".repeat(header.len());
+    let rows: String = rows.iter().map(|row| format!("| {} |\n", row.join(" | "))).collect();
+    format!("| {} |\n|{rule}\n{rows}", header.join(" | "))
+}
+
+/// Writes `results/NAME` and shows it.
+pub(crate) fn write_page(name: &str, page: &str) -> Result<()> {
+    print!("{page}");
+    Ok(fs::write(in_repository("results").join(name), page)?)
+}

@@ -1,0 +1,1 @@
+//! Fits a topology to measurements, and scores it against them.

@@ -1,0 +1,171 @@
+//! The command line. It is public for the binary's sake, and no part of the library's interface.
+
+mod backend;
+mod calibrate;
+mod check;
+mod convert;
+mod explain;
+mod generate;
+mod grids;
+mod machine;
+mod noise;
+mod pictures;
+mod predict;
+mod run;
+mod selftest;
+mod sweep;
+mod topo;
+mod validate;
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::{Bytes, Error, ErrorKind, Limits, Result, files, report};
+
+/// Predicts how long HPC and AI communication takes, and why.
+#[derive(Parser, Debug)]
+#[command(
+    name = "simgoal",
+    version,
+    override_usage = "simgoal [run] INPUT [--topo TOPO] [OPTIONS]\n       simgoal COMMAND [OPTIONS]"
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+#[derive(Subcommand, Debug)]
+enum Command {
+    /// Simulate a schedule; the word `run` may be left out
+    Run(run::RunArgs),
+    /// Say whether a schedule finishes, and whether its result is right
+    Check(check::CheckArgs),
+    /// Say why a schedule takes as long as it does
+    Explain(explain::ExplainArgs),
+    /// Write a pattern as GOAL
+    #[command(name = "gen")]
+    Generate(generate::GenerateArgs),
+    /// Write any input as GOAL text or in txt2bin's binary format
+    Convert(convert::ConvertArgs),
+    /// Print the table that nccl-tests or rccl-tests would
+    Predict(predict::PredictArgs),
+    /// Simulate over a grid of parameters
+    Sweep(sweep::SweepArgs),
+    /// Rank the process grids of a lattice
+    Grids(grids::GridsArgs),
+    /// Compare predictions with real runs or with benchmark logs
+    Validate(validate::ValidateArgs),
+    /// Fit a topology to real runs or to benchmark logs
+    Calibrate(calibrate::CalibrateArgs),
+    /// Test a backend on this machine
+    Selftest(selftest::SelftestArgs),
+    /// List, show and import topologies
+    Topo(topo::TopoArgs),
+    /// Print a script of completions for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(clap::Args, Debug)]
+#[command(next_help_heading = "Resources")]
+struct Resources {
+    /// Use at most this many threads [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Refuse more ranks than this
+    #[arg(long, global = true, hide_short_help = true, value_name = "N", default_value_t = Limits::default().ranks)]
+    max_ranks: u64,
+    /// Refuse more operations than this
+    #[arg(long, global = true, hide_short_help = true, value_name = "N", default_value_t = Limits::default().operations)]
+    max_operations: u64,
+    /// Refuse an input that is larger than this after decompression
+    #[arg(long, global = true, hide_short_help = true, value_name = "BYTES", default_value_t = Limits::default().input_size)]
+    max_input_size: Bytes,
+    /// The same for a file that is read whole, such as XML, JSON or TOML
+    #[arg(long, global = true, hide_short_help = true, value_name = "BYTES", default_value_t = Limits::default().document_size)]
+    max_document_size: Bytes,
+    /// Refuse XML or JSON that is nested deeper than this
+    #[arg(long, global = true, hide_short_help = true, value_name = "N", default_value_t = Limits::default().nesting)]
+    max_nesting: u32,
+}
+
+impl Resources {
+    fn limits(&self) -> Limits {
+        Limits {
+            ranks: self.max_ranks,
+            operations: self.max_operations,
+            input_size: self.max_input_size,
+            document_size: self.max_document_size,
+            nesting: self.max_nesting,
+        }
+    }
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse_from(with_command(std::env::args_os().collect()));
+    let Err(error) = execute(&arguments) else { return ExitCode::SUCCESS };
+    report::note(&error);
+    ExitCode::from(if error.kind() == ErrorKind::Refused { 2 } else { 1 })
+}
+
+/// Puts in the `run` that may be left out.
+fn with_command(mut words: Vec<OsString>) -> Vec<OsString> {
+    let is_command = |word: &str| {
+        Command::has_subcommand(word) || ["help", "-h", "--help", "-V", "--version"].contains(&word)
+    };
+    if words.get(1).is_some_and(|word| !word.to_str().is_some_and(is_command)) {
+        words.insert(1, "run".into());
+    }
+    words
+}
+
+fn execute(arguments: &Arguments) -> Result<()> {
+    exit_cleanly_on_signals()?;
+    if let Some(threads) = arguments.resources.threads {
+        let cores = std::thread::available_parallelism().unwrap_or(threads);
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(threads.min(cores).get()).build_global();
+        pool.map_err(|error| Error::refused(format!("cannot start {threads} threads: {error}")))?;
+    }
+    let limits = &arguments.resources.limits();
+    match &arguments.command {
+        Command::Run(args) => run::run(args, limits),
+        Command::Check(args) => check::run(args, limits),
+        Command::Explain(args) => explain::run(args, limits),
+        Command::Generate(args) => generate::run(args, limits),
+        Command::Convert(args) => convert::run(args, limits),
+        Command::Predict(args) => predict::run(args, limits),
+        Command::Sweep(args) => sweep::run(args, limits),
+        Command::Grids(args) => grids::run(args, limits),
+        Command::Validate(args) => validate::run(args, limits),
+        Command::Calibrate(args) => calibrate::run(args, limits),
+        Command::Selftest(args) => selftest::run(args, limits),
+        Command::Topo(args) => topo::run(args, limits),
+        Command::Completions { shell } => {
+            // Collected first, because the generator panics on a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "simgoal", &mut script);
+            files::write_to(None, |out| out.write_all(&script))
+        }
+    }
+}
+
+fn exit_cleanly_on_signals() -> Result<()> {
+    let signals = Signals::new([SIGINT, SIGTERM]);
+    let mut signals = signals.map_err(|error| Error::io("watch for signals", &error))?;
+    std::thread::spawn(move || {
+        if let Some(signal) = signals.forever().next() {
+            files::remove_unfinished_files();
+            // Dying of the signal itself tells a calling shell to stop too.
+            drop(signal_hook::low_level::emulate_default_handler(signal));
+        }
+    });
+    Ok(())
+}

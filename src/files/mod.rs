@@ -1,0 +1,8 @@
+//! Reading and writing files: decompression and encodings going in, all or nothing going out.
+
+mod input;
+mod output;
+pub(crate) mod xml;
+
+pub(crate) use input::{Source, read_text};
+pub(crate) use output::{remove_unfinished_files, write_file, write_to};

@@ -1,0 +1,91 @@
+//! Output that is either complete or absent.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::{Error, Result};
+
+const BUFFER_LENGTH: usize = 256 << 10;
+
+/// Global, because a signal handler must find them.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Deletes the files being written and lets no other start. The process must then exit.
+pub(crate) fn remove_unfinished_files() {
+    let paths = unfinished();
+    paths.iter().for_each(|path| drop(fs::remove_file(path)));
+    std::mem::forget(paths);
+}
+
+/// Replaces the file at `path` with what `write` writes, or leaves it as it was.
+///
+/// An [`Error`] that `write` wraps with `io::Error::other` comes back as it was.
+pub(crate) fn write_file(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let written = match fs::metadata(path) {
+        // A device or a pipe cannot be replaced.
+        Ok(existing) if !existing.is_file() => {
+            File::create(path).and_then(|file| buffered(file, write))
+        }
+        existing => replace(&target, existing.ok().map(|file| file.permissions()), write),
+    };
+    written.map_err(|error| cannot_write(&path.display().to_string(), error))
+}
+
+/// As [`write_file`], but to standard output for no path or `-`. A reader that has gone away, as
+/// `head` does, is no error.
+pub(crate) fn write_to(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    if let Some(path) = path.filter(|&path| path != Path::new("-")) {
+        return write_file(path, write);
+    }
+    match buffered(io::stdout().lock(), write) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.map_err(|error| cannot_write("standard output", error)),
+    }
+}
+
+fn replace(
+    target: &Path,
+    permissions: Option<Permissions>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".simgoal-").permissions(permissions.unwrap_or(Permissions::from_mode(0o666)));
+    let folder = std::path::absolute(target)?.with_file_name("");
+    // Fails here for a missing folder, so that the message does not name the temporary file.
+    fs::metadata(&folder)?;
+    let mut paths = unfinished();
+    let file = builder.tempfile_in(folder)?;
+    let temporary = file.path().to_owned();
+    paths.push(temporary.clone());
+    drop(paths);
+    let written = buffered(file.as_file(), write).and_then(|()| Ok(file.persist(target)?));
+    unfinished().retain(|path| *path != temporary);
+    written.map(drop)
+}
+
+fn buffered(
+    out: impl Write,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(BUFFER_LENGTH, out);
+    write(&mut out)?;
+    out.flush()
+}
+
+fn cannot_write(name: &str, error: io::Error) -> Error {
+    error.downcast().unwrap_or_else(|error| Error::io(format_args!("write {name}"), &error))
+}

@@ -1,0 +1,1 @@
+//! XML with positions, within the limit on nesting.

@@ -1,0 +1,22 @@
+//! MSCCL++ plans.
+
+use crate::dataflow::Proof;
+use crate::files::Source;
+use crate::patterns::Request;
+use crate::{Error, Result, Schedule};
+
+/// The options of this format.
+#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+pub(crate) struct MscclppOptions {}
+
+pub(crate) fn recognises(_: &Source) -> bool {
+    false
+}
+
+pub(crate) fn read(_: Source, _: &Request<'_>, _: &MscclppOptions) -> Result<Schedule> {
+    Err(Error::refused("not built yet"))
+}
+
+pub(crate) fn prove(_: Source, _: &Request<'_>, _: &MscclppOptions) -> Result<Proof> {
+    Err(Error::refused("not built yet"))
+}

@@ -1,0 +1,5 @@
+//! The `simgoal` command.
+
+fn main() -> std::process::ExitCode {
+    simgoal::cli::main()
+}

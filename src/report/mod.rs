@@ -1,0 +1,69 @@
+//! Results for people and for scripts: text, JSON, CSV, plots and traces.
+
+pub(crate) mod links;
+pub(crate) mod plot;
+mod table;
+pub(crate) mod trace;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+pub(crate) use table::{Table, spreadsheet_safe};
+
+use crate::{Result, files};
+
+/// How a command prints its result.
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
+    Csv,
+}
+
+/// A command's result. Its JSON is its serialised form.
+pub(crate) trait Report: Serialize {
+    /// For a person: every figure has its unit.
+    fn text(&self, out: &mut dyn Write) -> io::Result<()>;
+
+    /// For a script: plain numbers, with units in the header.
+    fn csv(&self) -> Table;
+
+    /// Prints to standard output.
+    fn print(&self, format: Format) -> Result<()> {
+        files::write_to(None, |out| match format {
+            Format::Text => self.text(out),
+            Format::Csv => self.csv().write_csv(out),
+            Format::Json => {
+                serde_json::to_writer_pretty(&mut *out, self)?;
+                writeln!(out)
+            }
+        })
+    }
+}
+
+/// Prints a line on standard error. Unlike `eprintln!`, it survives a closed pipe.
+pub(crate) fn note(line: impl Display) {
+    drop(writeln!(io::stderr(), "{line}"));
+}
+
+/// Prints warnings on standard error.
+pub(crate) fn warn(warnings: impl IntoIterator<Item = impl Display>) {
+    warnings.into_iter().for_each(|warning| note(format_args!("warning: {warning}")));
+}
+
+/// A bar on standard error that shows on a terminal only, and clears itself when dropped.
+pub(crate) fn progress_bar(length: u64, things: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:30} {human_pos}/{human_len} {msg}, {eta} left");
+    ProgressBar::new(length)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_message(things)
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// A count with its noun: `1 rank`, `4,096 ranks`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,239 @@
+//! The one representation of a schedule, which every format and generator lowers to.
+//!
+//! It holds GOAL's sends, receives and calcs as spcl/LogGOPSim defines them, and what GPU
+//! collectives add: local work priced by bytes, transports, and operations in a switch. It knows
+//! nothing of buffers or their contents.
+
+mod builder;
+mod generator;
+mod operation;
+mod origin;
+mod part;
+
+use std::ops::Range;
+
+pub use builder::{OpHandle, RankBuilder};
+pub(crate) use generator::Generator;
+pub use operation::Operation;
+pub(crate) use operation::{Kind, Op, Transport};
+pub(crate) use origin::{Label, Origin};
+pub(crate) use part::Part;
+
+use crate::error::Location;
+use crate::{Error, Limits, Result};
+
+/// An operation's place in a schedule: ranks in order, and each rank's operations as added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct OpId(pub(crate) u32);
+
+impl OpId {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// One of a rank's processors: GOAL's `cpu`, a stream or a thread block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Lane {
+    pub(crate) number: u32,
+    /// How many thread blocks the lane stands for.
+    pub(crate) blocks: u32,
+}
+
+/// An edge to an operation that waits for this one. It holds a distance, so ranks can be moved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Dependent(i32);
+
+impl Dependent {
+    fn new(earlier: u32, later: u32, on_start: bool) -> Self {
+        Self((later as i32 - earlier as i32) << 1 | i32::from(on_start))
+    }
+
+    /// The waiting operation, given the one in whose list this stands.
+    pub(crate) fn of(self, earlier: OpId) -> OpId {
+        OpId(earlier.0.wrapping_add_signed(self.0 >> 1))
+    }
+
+    /// Whether it waits only for the start (`irequires`).
+    pub(crate) fn on_start(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
+/// What every rank does, and in which order. Immutable, so runs on many threads can share one.
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    /// Ends with one more rank start and one more operation, so that every range has an end.
+    data: Part,
+    groups: Vec<Vec<u32>>,
+    /// None, one for all ranks, or one for each.
+    files: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Schedule {
+    /// Builds a schedule by calling `program` for every rank, in parallel.
+    ///
+    /// # Errors
+    ///
+    /// If an operation names a rank that does not exist, or the default [`Limits`] are passed.
+    pub fn build(ranks: u32, program: impl Fn(u32, &mut RankBuilder) + Sync) -> Result<Self> {
+        Self::build_within(&Limits::default(), ranks, program)
+    }
+
+    /// As [`build`](Self::build), within other limits.
+    ///
+    /// # Errors
+    ///
+    /// If an operation names a rank that does not exist, or `limits` are passed.
+    pub fn build_within(
+        limits: &Limits,
+        ranks: u32,
+        program: impl Fn(u32, &mut RankBuilder) + Sync,
+    ) -> Result<Self> {
+        let mut whole = Part::default();
+        generator::generate_parts(limits, ranks, program, |part| whole.append(part))?;
+        Ok(Self::from_part(whole))
+    }
+
+    /// A schedule from programs that were written side by side, one for each rank.
+    pub(crate) fn from_ranks(limits: &Limits, programs: Vec<RankBuilder>) -> Result<Self> {
+        let ranks = limits.check_ranks(programs.len() as u64)?;
+        limits.check_operations(programs.iter().map(|program| program.len() as u64).sum())?;
+        let mut whole = Part::default();
+        programs.into_iter().try_for_each(|program| whole.push(&program, ranks))?;
+        Ok(Self::from_part(whole))
+    }
+
+    /// `whole` holds every rank, in order.
+    pub(crate) fn from_part(mut whole: Part) -> Self {
+        whole.starts.push(whole.end());
+        let mut end = Op::default();
+        end.first_dependent = whole.dependents.len() as u32;
+        whole.ops.reserve_exact(1);
+        whole.ops.push(end);
+        Self { data: whole, groups: Vec::new(), files: Vec::new(), warnings: Vec::new() }
+    }
+
+    /// Sets the groups of ranks that switch operations name by index.
+    pub(crate) fn with_groups(self, groups: Vec<Vec<u32>>) -> Result<Self> {
+        let in_switch = |op: &&Op| matches!(op.kind(), Kind::Multicast | Kind::SwitchReduce);
+        if self.ops().iter().filter(in_switch).any(|op| op.peer() as usize >= groups.len())
+            || groups.iter().flatten().any(|&rank| rank >= self.ranks())
+        {
+            return Err(Error::refused("a switch operation names ranks that do not exist"));
+        }
+        Ok(Self { groups, ..self })
+    }
+
+    /// Names the file that lines refer to: one for all ranks, or one for each.
+    pub(crate) fn with_files(self, files: Vec<String>) -> Self {
+        Self { files, ..self }
+    }
+
+    /// Adds what a reader or generator has to say about its input.
+    pub(crate) fn with_warnings(mut self, warnings: impl IntoIterator<Item = String>) -> Self {
+        self.warnings.extend(warnings);
+        self
+    }
+
+    /// The number of ranks.
+    pub fn ranks(&self) -> u32 {
+        self.data.starts.len() as u32 - 1
+    }
+
+    /// The number of operations on all ranks together.
+    pub fn operations(&self) -> usize {
+        self.data.ops.len() - 1
+    }
+
+    /// What was odd about the input that this schedule was read from.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Every operation, indexed by [`OpId`].
+    pub(crate) fn ops(&self) -> &[Op] {
+        &self.data.ops[..self.operations()]
+    }
+
+    pub(crate) fn op(&self, id: OpId) -> &Op {
+        &self.data.ops[id.index()]
+    }
+
+    /// The indices in [`ops`](Self::ops) of a rank's operations.
+    pub(crate) fn op_range(&self, rank: u32) -> Range<u32> {
+        self.data.starts[rank as usize].op..self.data.starts[rank as usize + 1].op
+    }
+
+    pub(crate) fn op_ids(&self, rank: u32) -> impl DoubleEndedIterator<Item = OpId> + use<> {
+        self.op_range(rank).map(OpId)
+    }
+
+    /// A binary search: carry the rank along in a hot loop.
+    pub(crate) fn rank_of(&self, id: OpId) -> u32 {
+        self.data.starts.partition_point(|start| start.op <= id.0) as u32 - 1
+    }
+
+    /// The operation as it was stated, with its lane's number.
+    pub(crate) fn operation(&self, rank: u32, id: OpId) -> Operation {
+        let op = self.op(id);
+        op.unpack(self.lanes(rank)[op.lane_index() as usize].number)
+    }
+
+    /// What waits for `id`: `irequires` before `requires`, each in the order stated.
+    pub(crate) fn dependents(&self, id: OpId) -> &[Dependent] {
+        let (op, next) = (&self.data.ops[id.index()], &self.data.ops[id.index() + 1]);
+        &self.data.dependents[op.first_dependent as usize..next.first_dependent as usize]
+    }
+
+    /// A rank's lanes by rising number. The first is always lane 0, used or not.
+    pub(crate) fn lanes(&self, rank: u32) -> &[Lane] {
+        &self.data.lanes[self.first_lane(rank) as usize..self.first_lane(rank + 1) as usize]
+    }
+
+    /// The lanes on lower ranks. Adding an operation's lane index gives a dense global index.
+    pub(crate) fn first_lane(&self, rank: u32) -> u32 {
+        self.data.starts[rank as usize].lane
+    }
+
+    pub(crate) fn total_lanes(&self) -> usize {
+        self.data.lanes.len()
+    }
+
+    /// The ranks of a switch operation's group.
+    pub(crate) fn group(&self, index: u32) -> &[u32] {
+        &self.groups[index as usize]
+    }
+
+    /// The origins of a rank's operations, in order. They decode one after another.
+    pub(crate) fn origins(&self, rank: u32) -> impl Iterator<Item = Origin<'_>> {
+        let starts = &self.data.starts[rank as usize..];
+        origin::decode(&self.data.origins[starts[0].origin..starts[1].origin])
+    }
+
+    /// One operation's origin, at the cost of decoding those before it in its rank.
+    pub(crate) fn origin(&self, id: OpId) -> Origin<'_> {
+        let rank = self.rank_of(id);
+        let position = id.0 - self.op_range(rank).start;
+        self.origins(rank).nth(position as usize).unwrap_or_default()
+    }
+
+    /// The file and line of an operation that was read from a text file.
+    pub(crate) fn location(&self, id: OpId) -> Option<Location> {
+        let file = self.files.get(self.rank_of(id) as usize).or(self.files.first())?;
+        let line = self.origin(id).line;
+        (line > 0).then(|| Location::line(file, line))
+    }
+
+    /// An operation for a message: `rank 1, l2: recv 8b from 0 tag 3 (a.goal:9)`.
+    pub(crate) fn describe(&self, id: OpId) -> String {
+        let rank = self.rank_of(id);
+        let name = match self.origin(id).label {
+            Label::None => format!("operation {}", id.0 - self.op_range(rank).start + 1),
+            label => label.to_string(),
+        };
+        let place = self.location(id).map(|location| format!(" ({location})"));
+        format!("rank {rank}, {name}: {}{}", self.operation(rank, id), place.unwrap_or_default())
+    }
+}

@@ -1,0 +1,1 @@
+//! The fabric model against closed forms.

@@ -1,0 +1,1 @@
+//! The flat model against closed forms.

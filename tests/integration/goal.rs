@@ -1,0 +1,1 @@
+//! GOAL files, from reading to finish times.

@@ -1,0 +1,24 @@
+//! Tests that use simgoal as its users do.
+
+#![allow(dead_code, unused_imports)]
+
+mod collectives;
+mod command_line;
+mod explain;
+mod fabric;
+mod flat;
+mod goal;
+mod gpu_formats;
+mod halo;
+mod measured;
+mod mpi_trace;
+mod native;
+mod noise;
+mod patterns;
+mod pictures;
+mod replay;
+mod slurm;
+mod support;
+mod sweep;
+mod topo_import;
+mod topology;

@@ -1,0 +1,1 @@
+//! Benchmark logs and fits to them.

@@ -1,0 +1,1 @@
+//! Schedgen's patterns.
