@@ -1,0 +1,182 @@
+//! Robust fitting of positive parameters to positive measurements.
+//!
+//! The fit is the most probable point under Gaussian priors on the parameters' logarithms and a
+//! Cauchy distribution of `ln(predicted / measured)`. Logarithms make a 10 % miss count the same at
+//! 10 us and at 10 ms; the Cauchy loss lets outliers go; the priors hold a parameter at its start
+//! where the data say nothing. Correlation between rows is ignored, so uncertainties are on the
+//! small side.
+
+mod descent;
+
+use descent::{Descent, Position};
+use nalgebra::DVector;
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use rand_distr::{Distribution, StandardNormal};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::Result;
+
+/// One unknown.
+#[derive(Clone, Debug)]
+pub(crate) struct Parameter {
+    name: String,
+    unit: &'static str,
+    start: f64,
+    prior_width: f64,
+    least: f64,
+    most: f64,
+}
+
+impl Parameter {
+    /// `start` is positive. `prior_width` is the standard deviation of its logarithm: 0.3 says
+    /// "within about 30 %". The value stays within six of these, and a factor of 10,000.
+    pub(crate) fn new(name: impl Into<String>, start: f64, prior_width: f64) -> Self {
+        let start = start.max(1e-12);
+        let reach = (6.0 * prior_width).exp().min(1e4);
+        let (least, most) = (start / reach, start * reach);
+        Self { name: name.into(), unit: "", start, prior_width, least, most }
+    }
+
+    /// Sets the bounds, and moves the start between them.
+    pub(crate) fn within(self, least: f64, most: f64) -> Self {
+        let least = least.max(1e-12).min(most);
+        Self { least, most, start: self.start.clamp(least, most), ..self }
+    }
+
+    /// Names the unit, for reports.
+    pub(crate) fn unit(self, unit: &'static str) -> Self {
+        Self { unit, ..self }
+    }
+
+    fn clamp_logarithm(&self, logarithm: f64) -> f64 {
+        logarithm.clamp(self.least.ln(), self.most.ln())
+    }
+}
+
+/// What the data say about one parameter.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Estimate {
+    pub(crate) name: String,
+    pub(crate) unit: &'static str,
+    pub(crate) start: f64,
+    pub(crate) value: f64,
+    /// The standard deviation of the value's logarithm, whatever the other parameters are.
+    pub(crate) uncertainty: f64,
+    /// Whether the data, more than the prior, fix the value.
+    pub(crate) determined: bool,
+}
+
+/// A fit that is still to be made.
+pub(crate) struct Problem<'a> {
+    parameters: &'a [Parameter],
+    measured: &'a [f64],
+    model: Box<Model<'a>>,
+    /// The relative error at which a row begins to count as an outlier.
+    pub(crate) loss_scale: f64,
+    /// How many descents to try. The first sets out from the parameters' starts.
+    pub(crate) starts: usize,
+    /// About how often one descent may run the model.
+    pub(crate) most_evaluations: usize,
+    /// How much each row counts; 1 by default.
+    pub(crate) weights: Option<&'a [f64]>,
+}
+
+/// From the parameters' values to a prediction for every row.
+type Model<'a> = dyn Fn(&[f64]) -> Result<Vec<f64>> + Sync + 'a;
+
+/// The best values that were found.
+#[derive(Clone, Debug)]
+pub(crate) struct Fit {
+    pub(crate) values: Vec<f64>,
+    pub(crate) predicted: Vec<f64>,
+    pub(crate) estimates: Vec<Estimate>,
+    position: Position,
+}
+
+impl<'a> Problem<'a> {
+    pub(crate) fn new(
+        parameters: &'a [Parameter],
+        measured: &'a [f64],
+        model: impl Fn(&[f64]) -> Result<Vec<f64>> + Sync + 'a,
+    ) -> Self {
+        Self {
+            parameters,
+            measured,
+            model: Box::new(model),
+            loss_scale: 0.1,
+            starts: 1,
+            most_evaluations: 40 + 10 * parameters.len(),
+            weights: None,
+        }
+    }
+
+    /// Fails only where the model does at the parameters' starts.
+    pub(crate) fn solve(&self) -> Result<Fit> {
+        let descent = Descent::new(self, self.weights_where(|_| true));
+        let descend = |start| Ok(descent.anneal(descent.position(self.start(start))?));
+        let mut best = descend(0)?;
+        let others: Vec<Result<Position>> = (1..self.starts).into_par_iter().map(descend).collect();
+        for other in others.into_iter().flatten() {
+            if descent.cost(&other) < descent.cost(&best) {
+                best = other;
+            }
+        }
+        let values: Vec<f64> = best.logarithms.iter().map(|logarithm| logarithm.exp()).collect();
+        let uncertainties = descent.uncertainties(&best);
+        let estimates = (self.parameters.iter().zip(&values).zip(uncertainties)).map(
+            |((parameter, &value), uncertainty)| Estimate {
+                name: parameter.name.clone(),
+                unit: parameter.unit,
+                start: parameter.start,
+                value,
+                uncertainty,
+                // The data then carry at least as much information as the prior.
+                determined: uncertainty < parameter.prior_width / 2f64.sqrt(),
+            },
+        );
+        let estimates = estimates.collect();
+        Ok(Fit { values, predicted: self.predictions(&best), estimates, position: best })
+    }
+
+    /// Predicts each row from a fit to the rows of the other folds. To save evaluations, those fits
+    /// set out from `fit`, and so stay in its valley if there are several.
+    pub(crate) fn cross_validate(&self, fit: &Fit, folds: &[usize]) -> Result<Vec<f64>> {
+        let count = folds.iter().max().map_or(0, |last| last + 1);
+        let without = |fold| {
+            let descent = Descent::new(self, self.weights_where(|row| folds[row] != fold));
+            self.predictions(&descent.resume(fit.position.clone()))
+        };
+        let predictions: Vec<Vec<f64>> = (0..count).into_par_iter().map(without).collect();
+        Ok(folds.iter().enumerate().map(|(row, &fold)| predictions[fold][row]).collect())
+    }
+
+    /// The parameters' starts, and after that seeded draws from their priors.
+    fn start(&self, number: usize) -> DVector<f64> {
+        let mut random = ChaCha8Rng::seed_from_u64(number as u64);
+        let logarithms = self.parameters.iter().map(|parameter| {
+            let draw: f64 = if number == 0 { 0.0 } else { StandardNormal.sample(&mut random) };
+            parameter.clamp_logarithm(parameter.start.ln() + draw * parameter.prior_width.min(1.0))
+        });
+        DVector::from_vec(logarithms.collect())
+    }
+
+    fn weights_where(&self, counts: impl Fn(usize) -> bool) -> DVector<f64> {
+        let weight = |row| self.weights.map_or(1.0, |weights: &[f64]| weights[row]);
+        DVector::from_fn(self.measured.len(), |row, _| if counts(row) { weight(row) } else { 0.0 })
+    }
+
+    fn predictions(&self, position: &Position) -> Vec<f64> {
+        let rows = self.measured.iter().zip(position.residuals.iter());
+        rows.map(|(measured, residual)| measured * residual.exp()).collect()
+    }
+}
+
+/// Deals `rows` rows into five folds in turn, so that each fold spans a sweep of sizes.
+pub(crate) fn folds(rows: usize) -> Vec<usize> {
+    (0..rows).map(|row| row % 5).collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,203 @@
+//! Levenberg-Marquardt steps on reweighted rows, within bounds.
+//!
+//! Every evaluation is a simulation, so derivatives are taken only when a step has failed, and are
+//! carried along by Broyden's secant update in between.
+
+use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
+
+use super::Problem;
+use crate::Result;
+
+/// Far above the rounding of times, and small enough for a derivative.
+const DIFFERENCE_STEP: f64 = 0.01;
+/// A time grows about in proportion to a latency, or less. A far steeper row has jumped, as when
+/// another algorithm takes over, and a jump says nothing about the slope.
+const STEEPEST: f64 = 8.0;
+const LONGEST_STEP: f64 = 1.0;
+/// In units of log-probability.
+const NEGLIGIBLE_GAIN: f64 = 0.005;
+/// Derivatives that were taken this near are as good as new.
+const NEGLIGIBLE_DISTANCE: f64 = 0.03;
+
+/// A point in the space of the parameters' logarithms, with the model around it.
+#[derive(Clone, Debug)]
+pub(super) struct Position {
+    pub(super) logarithms: DVector<f64>,
+    /// `ln(predicted / measured)` for each row.
+    pub(super) residuals: DVector<f64>,
+    jacobian: DMatrix<f64>,
+    differentiated_at: DVector<f64>,
+}
+
+/// A problem with a weight for each row.
+pub(super) struct Descent<'a> {
+    problem: &'a Problem<'a>,
+    weights: DVector<f64>,
+    prior_centres: DVector<f64>,
+    prior_precisions: DVector<f64>,
+}
+
+impl<'a> Descent<'a> {
+    pub(super) fn new(problem: &'a Problem<'a>, weights: DVector<f64>) -> Self {
+        let parameters = problem.parameters;
+        let count = parameters.len();
+        Self {
+            problem,
+            weights,
+            prior_centres: DVector::from_fn(count, |at, _| parameters[at].start.ln()),
+            prior_precisions: DVector::from_fn(count, |at, _| parameters[at].prior_width.powi(-2)),
+        }
+    }
+
+    pub(super) fn position(&self, logarithms: DVector<f64>) -> Result<Position> {
+        let residuals = self.residuals(&logarithms)?;
+        let jacobian = self.jacobian(&logarithms, &residuals);
+        Ok(Position { differentiated_at: logarithms.clone(), logarithms, residuals, jacobian })
+    }
+
+    /// Descends under a loss that is wide at first: far from the answer, a narrow one would take
+    /// every row for an outlier.
+    pub(super) fn anneal(&self, mut position: Position) -> Position {
+        let mut budget = self.problem.most_evaluations;
+        let mut scale = position.residuals.norm() / (position.residuals.len().max(1) as f64).sqrt();
+        while scale > 2.0 * self.problem.loss_scale {
+            let mut share = budget / 3;
+            budget -= share;
+            position = self.descend(position, scale, &mut share);
+            budget += share;
+            scale /= 4.0;
+        }
+        self.descend(position, self.problem.loss_scale, &mut budget)
+    }
+
+    /// Descends from near the answer.
+    pub(super) fn resume(&self, position: Position) -> Position {
+        self.descend(position, self.problem.loss_scale, &mut (self.problem.most_evaluations / 8))
+    }
+
+    pub(super) fn cost(&self, position: &Position) -> f64 {
+        self.cost_at(&position.logarithms, &position.residuals, self.problem.loss_scale)
+    }
+
+    /// Standard deviations of the logarithms, from the curvature of the cost.
+    pub(super) fn uncertainties(&self, position: &Position) -> Vec<f64> {
+        let weights = self.reweighted(&position.residuals, self.problem.loss_scale);
+        let covariance = self.curvature(&position.jacobian, &weights).try_inverse();
+        let variances = covariance
+            .map_or_else(|| self.prior_precisions.map(f64::recip), |matrix| matrix.diagonal());
+        variances.iter().map(|variance| variance.sqrt()).collect()
+    }
+
+    fn descend(&self, mut here: Position, scale: f64, budget: &mut usize) -> Position {
+        let mut damping = 1.0;
+        let mut failures = 0;
+        while *budget > 0 {
+            let cost = self.cost_at(&here.logarithms, &here.residuals, scale);
+            let step = self.step(&here, scale, damping);
+            let target = &here.logarithms + &step;
+            let expected = &here.residuals + &here.jacobian * &step;
+            let promised = cost - self.cost_at(&target, &expected, scale);
+            let stalled = promised < NEGLIGIBLE_GAIN;
+            if stalled || failures >= 2 {
+                let moved = (&here.logarithms - &here.differentiated_at).amax();
+                if moved > NEGLIGIBLE_DISTANCE && *budget > step.len() {
+                    *budget -= step.len();
+                    here.jacobian = self.jacobian(&here.logarithms, &here.residuals);
+                    here.differentiated_at = here.logarithms.clone();
+                    (damping, failures) = (damping.min(16.0), 0);
+                    continue;
+                } else if stalled {
+                    break;
+                }
+            }
+            *budget -= 1;
+            match self.residuals(&target) {
+                Ok(residuals) if self.cost_at(&target, &residuals, scale) < cost => {
+                    here.jacobian +=
+                        (&residuals - expected) * step.transpose() / step.norm_squared();
+                    (here.logarithms, here.residuals) = (target, residuals);
+                    (damping, failures) = (damping / 3.0, 0);
+                }
+                _ => (damping, failures) = (damping.max(2.0) * 8.0, failures + 1),
+            }
+        }
+        here
+    }
+
+    /// The step that is best if the model is linear. Rows are reweighted several times, since that
+    /// costs no evaluation.
+    fn step(&self, here: &Position, scale: f64, damping: f64) -> DVector<f64> {
+        const REWEIGHTINGS: usize = 6;
+        let mut step = DVector::zeros(here.logarithms.len());
+        for _ in 0..REWEIGHTINGS {
+            let residuals = &here.residuals + &here.jacobian * &step;
+            let weights = self.reweighted(&residuals, scale);
+            let from_prior = &here.logarithms + &step - &self.prior_centres;
+            let mut gradient = here.jacobian.tr_mul(&weights.component_mul(&residuals))
+                + self.prior_precisions.component_mul(&from_prior)
+                + &step * damping;
+            let mut curvature = self.curvature(&here.jacobian, &weights);
+            for at in 0..step.len() {
+                let downhill = step[at] - 1e-9 * gradient[at].signum();
+                if self.bounded(here, at, downhill) != downhill {
+                    curvature.row_mut(at).fill(0.0);
+                    curvature.column_mut(at).fill(0.0);
+                    (curvature[(at, at)], gradient[at]) = (1.0, 0.0);
+                }
+                curvature[(at, at)] += damping;
+            }
+            let Some(factors) = curvature.cholesky() else { break };
+            step -= factors.solve(&gradient);
+            step *= (LONGEST_STEP / step.amax()).min(1.0);
+            step = step.map_with_location(|at, _, length| self.bounded(here, at, length));
+        }
+        step
+    }
+
+    /// As much of a step of parameter `at` as its bounds allow.
+    fn bounded(&self, here: &Position, at: usize, length: f64) -> f64 {
+        let (parameter, from) = (&self.problem.parameters[at], here.logarithms[at]);
+        length.clamp(parameter.least.ln() - from, parameter.most.ln() - from)
+    }
+
+    fn cost_at(&self, logarithms: &DVector<f64>, residuals: &DVector<f64>, scale: f64) -> f64 {
+        let losses = residuals.map(|residual| (residual / scale).powi(2).ln_1p());
+        let from_prior = (logarithms - &self.prior_centres).map(|distance| distance.powi(2));
+        self.weights.dot(&losses) + self.prior_precisions.dot(&from_prior) / 2.0
+    }
+
+    /// The weights under which least squares has the gradient of the Cauchy loss.
+    fn reweighted(&self, residuals: &DVector<f64>, scale: f64) -> DVector<f64> {
+        let slope = |weight: f64, residual: f64| 2.0 * weight / (scale.powi(2) + residual.powi(2));
+        self.weights.zip_map(residuals, slope)
+    }
+
+    fn curvature(&self, jacobian: &DMatrix<f64>, weights: &DVector<f64>) -> DMatrix<f64> {
+        let weighted = jacobian.map_with_location(|row, _, slope| slope * weights[row]);
+        jacobian.tr_mul(&weighted) + DMatrix::from_diagonal(&self.prior_precisions)
+    }
+
+    fn residuals(&self, logarithms: &DVector<f64>) -> Result<DVector<f64>> {
+        let predicted = (self.problem.model)(logarithms.map(f64::exp).as_slice())?;
+        let rows = predicted.iter().zip(self.problem.measured);
+        let residual = |(predicted, measured): (&f64, &f64)| {
+            (predicted / measured).max(f64::EPSILON).min(f64::EPSILON.recip()).ln()
+        };
+        Ok(DVector::from_vec(rows.map(residual).collect()))
+    }
+
+    /// A parameter that the model cannot take a step in counts as having no effect.
+    fn jacobian(&self, logarithms: &DVector<f64>, residuals: &DVector<f64>) -> DMatrix<f64> {
+        let column = |at: usize| {
+            let fits = logarithms[at] + DIFFERENCE_STEP <= self.problem.parameters[at].most.ln();
+            let step = if fits { DIFFERENCE_STEP } else { -DIFFERENCE_STEP };
+            let mut moved = logarithms.clone();
+            moved[at] += step;
+            let changed = self.residuals(&moved).unwrap_or_else(|_| residuals.clone());
+            ((changed - residuals) / step).map(|slope| if slope.abs() > STEEPEST { 0.0 } else { slope })
+        };
+        let columns: Vec<DVector<f64>> = (0..logarithms.len()).into_par_iter().map(column).collect();
+        DMatrix::from_fn(residuals.len(), columns.len(), |row, at| columns[at][row])
+    }
+}

@@ -1,0 +1,138 @@
+//! Measurements beside predictions.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Report, Table, counted};
+use crate::Time;
+use crate::calibrate::score::{Point, Score, signed_error};
+
+/// More ranks than this are listed in JSON only.
+const MOST_RANKS_SHOWN: usize = 16;
+
+/// The result of `validate`.
+#[derive(Debug, Serialize)]
+pub(crate) struct Validation {
+    /// What was compared with what.
+    pub(super) title: String,
+    pub(super) points: Vec<Scored>,
+    #[serde(flatten)]
+    pub(super) score: Score,
+    /// How many rows of the measurements could not be used.
+    pub(crate) rows_left_out: u64,
+    pub(crate) notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Scored {
+    #[serde(flatten)]
+    pub(super) point: Point,
+    error: f64,
+}
+
+impl Validation {
+    pub(crate) fn new(title: impl Into<String>, points: Vec<Point>) -> Self {
+        let score = Score::of(points.iter().map(Point::signed_error));
+        let scored = |point: Point| Scored { error: point.signed_error().abs(), point };
+        let points = points.into_iter().map(scored).collect();
+        Self { title: title.into(), points, score, rows_left_out: 0, notes: Vec::new() }
+    }
+
+    pub(super) fn points(&self) -> impl Iterator<Item = &Point> + Clone {
+        self.points.iter().map(|scored| &scored.point)
+    }
+
+    /// As in `32 points (2 rows left out)`.
+    pub(super) fn extent(&self) -> String {
+        let points = counted(self.points.len() as u64, "point");
+        match self.rows_left_out {
+            0 => points,
+            rows => format!("{points} ({} left out)", counted(rows, "row")),
+        }
+    }
+
+    /// A table of the columns that some point has a cell in.
+    fn table(&self, columns: Vec<Column<'_>>) -> Table {
+        let filled = |(_, cell): &Column<'_>| self.points().any(|point| cell(point).is_some());
+        let columns: Vec<Column<'_>> = columns.into_iter().filter(filled).collect();
+        let row = |point| columns.iter().map(move |(_, cell)| cell(point).unwrap_or_default());
+        Table::new(columns.iter().map(|(title, _)| *title)).with_rows(self.points().map(row))
+    }
+}
+
+type Column<'a> = (&'a str, Box<dyn Fn(&Point) -> Option<String> + 'a>);
+
+fn column<'a, T: ToString>(title: &'a str, cell: impl Fn(&Point) -> Option<T> + 'a) -> Column<'a> {
+    (title, Box::new(move |point| Some(cell(point)?.to_string())))
+}
+
+fn fact(key: &str) -> Column<'_> {
+    column(key, move |point| match point.facts.get(key)? {
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    })
+}
+
+fn signed_percent(fraction: f64) -> String {
+    format!("{:+.1} %", 100.0 * fraction)
+}
+
+/// As in `median error 3.1 %, 90th percentile 12.0 %`.
+pub(super) fn describe(score: Score) -> String {
+    let [median, high] = [score.median_error, score.p90_error].map(|error| 100.0 * error);
+    format!("median error {median:.1} %, 90th percentile {high:.1} %")
+}
+
+fn ranks_table(point: &Point) -> Table {
+    let rows = point.ranks.iter().enumerate().map(|(rank, times)| {
+        let error = signed_percent(signed_error(times.predicted, times.measured));
+        [rank.to_string(), times.measured.to_string(), times.predicted.to_string(), error]
+    });
+    Table::new(["rank", "measured", "predicted", "error"]).with_rows(rows)
+}
+
+impl Report for Validation {
+    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
+        let points = self.table(vec![
+            column("run", |point| Some(point.name.clone())),
+            column("size", |point| point.bytes),
+            column("measured", |point| Some(point.measured)),
+            column("10th to 90th percentile", |point| {
+                point.spread.map(|spread| format!("{} to {}", spread.low, spread.high))
+            }),
+            column("predicted", |point| Some(point.predicted)),
+            column("error", |point| Some(signed_percent(point.signed_error()))),
+            fact("algo"),
+            fact("proto"),
+        ]);
+        writeln!(out, "{}\n\n{points}", self.title)?;
+        if let [Scored { point, .. }] = &self.points[..]
+            && (1..=MOST_RANKS_SHOWN).contains(&point.ranks.len())
+        {
+            writeln!(out, "{}", ranks_table(point))?;
+        }
+        writeln!(out, "{}: {}", self.extent(), describe(self.score))?;
+        self.notes.iter().try_for_each(|note| writeln!(out, "{note}"))
+    }
+
+    fn csv(&self) -> Table {
+        let mut columns = vec![
+            column("name", |point| Some(point.name.clone())),
+            column("bytes", |point| Some(point.bytes?.0)),
+            column("measured_ns", |point| Some(point.measured.exact_ns())),
+            column("predicted_ns", |point| Some(point.predicted.exact_ns())),
+            column("error", |point| Some(point.signed_error().abs())),
+            column("held_out_ns", |point| point.held_out.map(Time::exact_ns)),
+            column("p10_ns", |point| Some(point.spread?.low.exact_ns())),
+            column("p90_ns", |point| Some(point.spread?.high.exact_ns())),
+        ];
+        for key in self.points().flat_map(|point| point.facts.keys()) {
+            if columns.iter().all(|(title, _)| title != key) {
+                columns.push(fact(key));
+            }
+        }
+        self.table(columns)
+    }
+}
