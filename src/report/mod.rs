@@ -1,9 +1,11 @@
 //! Results for people and for scripts: text, JSON, CSV, plots and traces.
 
+pub(crate) mod calibration;
 pub(crate) mod links;
 pub(crate) mod plot;
 mod table;
 pub(crate) mod trace;
+pub(crate) mod validation;
 
 use std::fmt::Display;
 use std::io::{self, Write};

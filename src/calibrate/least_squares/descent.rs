@@ -195,9 +195,11 @@ impl<'a> Descent<'a> {
             let mut moved = logarithms.clone();
             moved[at] += step;
             let changed = self.residuals(&moved).unwrap_or_else(|_| residuals.clone());
-            ((changed - residuals) / step).map(|slope| if slope.abs() > STEEPEST { 0.0 } else { slope })
+            ((changed - residuals) / step)
+                .map(|slope| if slope.abs() > STEEPEST { 0.0 } else { slope })
         };
-        let columns: Vec<DVector<f64>> = (0..logarithms.len()).into_par_iter().map(column).collect();
+        let columns: Vec<DVector<f64>> =
+            (0..logarithms.len()).into_par_iter().map(column).collect();
         DMatrix::from_fn(residuals.len(), columns.len(), |row, at| columns[at][row])
     }
 }
