@@ -1,0 +1,39 @@
+//! The file that `--plot` names.
+
+use std::path::PathBuf;
+
+use clap::builder::{PathBufValueParser, TypedValueParser, ValueParser, ValueParserFactory};
+
+use super::{Canvas, render};
+use crate::{Error, Result, files};
+
+/// A path that ends in `.svg` or `.png`. As the type of a flag, it refuses others before any work.
+#[derive(Clone, Debug)]
+pub(crate) struct PlotFile {
+    path: PathBuf,
+    is_svg: bool,
+}
+
+impl PlotFile {
+    pub(crate) fn new(path: PathBuf) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        if extension != "svg" && extension != "png" {
+            return Err(Error::refused("the name of a picture must end in .svg or .png"));
+        }
+        Ok(Self { path, is_svg: extension == "svg" })
+    }
+
+    pub(crate) fn write(&self, canvas: &Canvas) -> Result<()> {
+        let render = if self.is_svg { render::svg } else { render::png };
+        files::write_file(&self.path, |out| render(canvas, out))
+    }
+}
+
+impl ValueParserFactory for PlotFile {
+    type Parser = ValueParser;
+
+    fn value_parser() -> ValueParser {
+        let checked = |path| Self::new(path).map_err(|error| error.one_line());
+        PathBufValueParser::new().try_map(checked).into()
+    }
+}
