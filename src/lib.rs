@@ -17,6 +17,7 @@ mod memory;
 mod native;
 mod patterns;
 mod predict;
+mod random;
 mod report;
 #[cfg(test)]
 #[path = "../tests/integration/support/requirements.rs"]

@@ -16,3 +16,9 @@ pub(crate) struct Request<'a> {
     pub(crate) topology: &'a Topology,
     pub(crate) limits: &'a Limits,
 }
+
+/// A warning for each flag marked as given in vain to `subject`.
+pub(crate) fn unused_flags(subject: &str, flags: &[(&str, bool)]) -> Vec<String> {
+    let unused = flags.iter().filter(|(_, unused)| *unused);
+    unused.map(|(flag, _)| format!("{flag} has no effect on {subject}")).collect()
+}

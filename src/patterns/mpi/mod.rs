@@ -1,21 +1,111 @@
-//! Schedgen's patterns.
+//! The patterns of Schedgen (spcl/LogGOPSim), operation for operation.
+//!
+//! They model an MPI library's messages and, but for `nwaydissemination`, no cost of reducing.
+//! `docs/patterns.md` lists where Schedgen's output is invalid and this differs.
+
+mod exchanges;
+mod member;
+mod options;
+mod plan;
+mod programs;
+mod rooted;
+
+pub(crate) use member::Member;
+pub(crate) use options::MpiOptions;
+use plan::Plan;
 
 use super::Request;
 use crate::schedule::Generator;
 use crate::{Error, Result};
 
-/// The options of these patterns.
-#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
-pub(crate) struct MpiOptions {}
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Pattern {
+    BinomialBroadcast,
+    BinomialReduce,
+    BinaryBroadcast,
+    Dissemination,
+    NwayDissemination,
+    Pipeline { lockstep: bool },
+    DoubleRing,
+    Gather,
+    Scatter,
+    LinearBarrier,
+    Alltoall,
+    Alltoallv,
+    Bisection { both_ways: bool },
+    RecursiveAllreduce,
+    RingAllreduce,
+    Resnet,
+    ChainedDissemination,
+}
+
+const PATTERNS: [(&str, Pattern); 19] = [
+    ("binomialtreebcast", Pattern::BinomialBroadcast),
+    ("binomialtreereduce", Pattern::BinomialReduce),
+    ("binarytreebcast", Pattern::BinaryBroadcast),
+    ("dissemination", Pattern::Dissemination),
+    ("nwaydissemination", Pattern::NwayDissemination),
+    ("pipelinedring", Pattern::Pipeline { lockstep: false }),
+    ("pipelinedringdep", Pattern::Pipeline { lockstep: true }),
+    ("doublering", Pattern::DoubleRing),
+    ("gather", Pattern::Gather),
+    ("scatter", Pattern::Scatter),
+    ("linbarrier", Pattern::LinearBarrier),
+    ("linear_alltoall", Pattern::Alltoall),
+    ("linear_alltoallv", Pattern::Alltoallv),
+    ("random_bisect", Pattern::Bisection { both_ways: false }),
+    ("random_bisect_fd_sym", Pattern::Bisection { both_ways: true }),
+    ("allreduce_recdoub", Pattern::RecursiveAllreduce),
+    ("allreduce_ring", Pattern::RingAllreduce),
+    ("resnet", Pattern::Resnet),
+    ("chained_dissem", Pattern::ChainedDissemination),
+];
 
 /// The patterns, each under its main name.
-pub(crate) const NAMES: &[&str] = &[];
+pub(crate) const NAMES: &[&str] = &{
+    let (mut names, mut index) = ([""; PATTERNS.len()], 0);
+    while index < names.len() {
+        names[index] = PATTERNS[index].0;
+        index += 1;
+    }
+    names
+};
+
+impl Pattern {
+    /// Letter case, `-` and `_` make no difference.
+    fn named(name: &str) -> Option<Self> {
+        let plain = |name: &str| name.to_lowercase().replace(['-', '_'], "");
+        PATTERNS.iter().find(|(known, _)| plain(known) == plain(name)).map(|&(_, pattern)| pattern)
+    }
+
+    fn has_root(self) -> bool {
+        use Pattern::*;
+        matches!(self, BinomialBroadcast | BinomialReduce | BinaryBroadcast | Pipeline { .. })
+            || matches!(self, DoubleRing | Gather | Scatter | LinearBarrier)
+    }
+}
 
 /// Whether `name` is one of the patterns, in any of its spellings.
 pub(crate) fn knows(name: &str) -> bool {
-    NAMES.contains(&name)
+    Pattern::named(name).is_some()
 }
 
-pub(crate) fn generator(_name: &str, _: &Request<'_>, _: &MpiOptions) -> Result<Generator> {
-    Err(Error::refused("not built yet"))
+pub(crate) fn generator(
+    name: &str,
+    request: &Request<'_>,
+    options: &MpiOptions,
+) -> Result<Generator> {
+    let pattern = Pattern::named(name);
+    let pattern = pattern.ok_or_else(|| Error::refused(format!("there is no pattern `{name}`")))?;
+    let missing =
+        || Error::refused(format!("{name} needs a number of ranks")).hint("add --ranks 8");
+    let ranks = request.limits.check_ranks(request.ranks.ok_or_else(missing)?.into())?;
+    let plan = Plan::new(pattern, ranks, request, options)?;
+    let mut warnings = options.unused(name, pattern, request);
+    if matches!(pattern, Pattern::Bisection { .. }) && ranks % 2 == 1 {
+        warnings.push(format!("{name} pairs ranks, so rank {} is idle", ranks - 1));
+    }
+    let generator =
+        Generator::new(ranks, plan.operations(), move |rank, out| plan.write(rank, out));
+    Ok(Generator { warnings, ..generator })
 }

@@ -1,0 +1,97 @@
+//! One rank's part in a collective.
+
+use crate::{Bytes, OpHandle, Operation, RankBuilder, Time};
+
+/// Writes one rank's operations of a collective.
+///
+/// Algorithms see positions, with the root at 0; as in Schedgen, the root trades places with the
+/// first member.
+pub(crate) struct Member<'a> {
+    pub(super) program: &'a mut RankBuilder,
+    /// This rank's position.
+    pub(super) position: u32,
+    /// The number of members.
+    pub(super) count: u32,
+    root: u32,
+    tag: u64,
+    /// The rank of each member, unless they are all the ranks in order.
+    ranks: Option<&'a [u32]>,
+}
+
+impl<'a> Member<'a> {
+    /// Member `index` of `count`.
+    pub(crate) fn new(program: &'a mut RankBuilder, index: u32, count: u32) -> Self {
+        Self { program, position: index, count, root: 0, tag: 0, ranks: None }
+    }
+
+    /// Member `index` of the communicator that holds `ranks`.
+    pub(crate) fn among(program: &'a mut RankBuilder, index: u32, ranks: &'a [u32]) -> Self {
+        Self { ranks: Some(ranks), ..Self::new(program, index, ranks.len() as u32) }
+    }
+
+    /// Makes the member at index `root` the root.
+    pub(crate) fn rooted(self, root: u32) -> Self {
+        Self { position: trade(self.position, root), root, ..self }
+    }
+
+    pub(crate) fn set_tag(&mut self, tag: u64) {
+        self.tag = tag;
+    }
+
+    /// The operations that `algorithm` adds.
+    pub(crate) fn added_by<F: FnOnce(&mut Self)>(
+        &mut self,
+        algorithm: F,
+    ) -> impl Iterator<Item = OpHandle> + Clone + use<F> {
+        let first = self.program.len() as u32;
+        algorithm(self);
+        (first..self.program.len() as u32).map(OpHandle)
+    }
+
+    /// The position `distance` further round the ring of members.
+    pub(super) fn ahead(&self, distance: u64) -> u32 {
+        ((u64::from(self.position) + distance) % u64::from(self.count)) as u32
+    }
+
+    /// The position `distance` back round the ring of members.
+    pub(super) fn behind(&self, distance: u64) -> u32 {
+        self.ahead(u64::from(self.count) - distance % u64::from(self.count))
+    }
+
+    /// Sends to position `to` once all of `after` have finished.
+    #[inline]
+    pub(super) fn send(
+        &mut self,
+        size: Bytes,
+        to: u32,
+        after: impl IntoIterator<Item = OpHandle>,
+    ) -> OpHandle {
+        self.program.add_after(Operation::send(size, self.rank_at(to)).tag(self.tag), after)
+    }
+
+    #[inline]
+    pub(super) fn recv(&mut self, size: Bytes, from: u32) -> OpHandle {
+        self.program.add(Operation::recv(size, self.rank_at(from)).tag(self.tag))
+    }
+
+    pub(super) fn calc(
+        &mut self,
+        duration: Time,
+        after: impl IntoIterator<Item = OpHandle>,
+    ) -> OpHandle {
+        self.program.add_after(Operation::calc(duration), after)
+    }
+
+    fn rank_at(&self, position: u32) -> u32 {
+        let index = trade(position, self.root);
+        self.ranks.map_or(index, |ranks| ranks[index as usize])
+    }
+}
+
+fn trade(index: u32, root: u32) -> u32 {
+    match index {
+        0 => root,
+        _ if index == root => 0,
+        _ => index,
+    }
+}
