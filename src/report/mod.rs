@@ -3,6 +3,7 @@
 pub(crate) mod calibration;
 pub(crate) mod links;
 pub(crate) mod plot;
+pub(crate) mod spread;
 mod table;
 pub(crate) mod trace;
 pub(crate) mod validation;
