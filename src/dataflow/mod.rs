@@ -1,4 +1,23 @@
-//! Proves that a schedule computes its collective, by following every chunk.
+//! Proves that a program computes its collective, by following every chunk.
+//!
+//! A [`Flow`] lists steps, what each waits for and what it does to memory. The prover runs it once
+//! on symbols, in one valid order, and then shows that the order does not matter: any two steps
+//! that touch the same data, one of them writing, must be ordered by the waits. Reductions count as
+//! commutative and associative, so rounding that differs between ranks is not seen.
+
+mod effect;
+mod flow;
+mod goal;
+mod memory;
+mod order;
+mod prove;
+mod scheduled;
+mod value;
+
+pub(crate) use effect::{Buffer, Effect, Place};
+pub(crate) use flow::{Flow, Step};
+pub(crate) use goal::{Goal, Postcondition};
+pub(crate) use scheduled::{Effects, prove_schedule};
 
 /// What `check` answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -20,4 +39,10 @@ pub(crate) struct Proof {
     /// What the input holds, such as its steps, under names that serve as JSON keys.
     pub(crate) counts: Vec<(&'static str, u64)>,
     pub(crate) warnings: Vec<String>,
+}
+
+impl Proof {
+    fn new(verdict: Verdict, ranks: u32, details: Vec<String>) -> Self {
+        Self { verdict, ranks, details, counts: Vec::new(), warnings: Vec::new() }
+    }
 }

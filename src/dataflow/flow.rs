@@ -1,0 +1,75 @@
+//! The steps of all ranks, what each waits for, and what each does.
+
+use super::effect::{Effect, Place, Store};
+
+/// A step of a [`Flow`]. Steps count from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Step(pub(crate) u32);
+
+impl Step {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// The message that this step sends.
+    pub(crate) fn payload(self) -> Place {
+        Place { store: Store::Payload(self.0), offset: 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Wait {
+    pub(super) earlier: Step,
+    /// Completes "waits for ... STEP", as in `the message from`.
+    pub(super) reason: &'static str,
+    /// Whether a program may rely on this wait to order its accesses.
+    pub(super) orders: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Node {
+    pub(super) waits: Vec<Wait>,
+    pub(super) effects: Vec<Effect>,
+}
+
+/// A program as the prover sees it.
+#[derive(Clone, Debug)]
+pub(crate) struct Flow {
+    pub(super) nodes: Vec<Node>,
+    /// Steps that wait for something that no step provides, and what that is.
+    pub(super) starved: Vec<(Step, String)>,
+}
+
+impl Flow {
+    pub(crate) fn new(steps: usize) -> Self {
+        Self { nodes: vec![Node::default(); steps], starved: Vec::new() }
+    }
+
+    /// `later` runs after `earlier` has finished, and sees all that it did.
+    pub(crate) fn after(&mut self, later: Step, earlier: Step, reason: &'static str) {
+        self.nodes[later.index()].waits.push(Wait { earlier, reason, orders: true });
+    }
+
+    /// A wait that can hang a program but that it may not rely on, such as one for buffer space.
+    pub(crate) fn held_back(&mut self, later: Step, earlier: Step, reason: &'static str) {
+        self.nodes[later.index()].waits.push(Wait { earlier, reason, orders: false });
+    }
+
+    /// `step` never runs. `awaited` completes "waits for ...".
+    pub(crate) fn starve(&mut self, step: Step, awaited: String) {
+        self.starved.push((step, awaited));
+    }
+
+    /// Adds to what `step` does. Its effects happen in the order given.
+    pub(crate) fn does(&mut self, step: Step, effect: Effect) {
+        self.nodes[step.index()].effects.push(effect);
+    }
+
+    pub(super) fn steps(&self) -> impl DoubleEndedIterator<Item = Step> + use<> {
+        (0..self.nodes.len() as u32).map(Step)
+    }
+
+    pub(super) fn waits(&self, step: Step) -> &[Wait] {
+        &self.nodes[step.index()].waits
+    }
+}

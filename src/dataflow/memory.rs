@@ -1,0 +1,164 @@
+//! Every rank's memory during a symbolic run, and the pairs of steps that met in it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::effect::{Buffer, Effect, Place, Store};
+use super::flow::Step;
+use super::goal::Goal;
+use super::value::Value;
+
+/// Two steps that touch the same range, at least one of them writing.
+#[derive(Clone, Debug)]
+pub(super) struct Conflict {
+    pub(super) earlier: Step,
+    pub(super) later: Step,
+    pub(super) kind: ConflictKind,
+    pub(super) store: Store,
+    pub(super) range: Range<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ConflictKind {
+    WriteThenRead,
+    ReadThenWrite,
+    TwoWrites,
+    TwoEqualWrites,
+}
+
+/// A range with one history. It ends where the next begins.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Cell {
+    pub(super) value: Value,
+    pub(super) writer: Option<Step>,
+    /// Since the last write.
+    readers: Vec<Step>,
+}
+
+/// The cells of one store by their offsets. There is always one at 0.
+#[derive(Debug)]
+struct Cells(BTreeMap<u64, Cell>);
+
+impl Cells {
+    fn new(store: Store, goal: &Goal) -> Self {
+        let holding = |value| Cell { value, ..Cell::default() };
+        let Store::Buffer(rank, buffer) = store else { return Self([(0, Cell::default())].into()) };
+        let mut cells = Self([(0, holding(Value::original(buffer, rank..rank + 1)))].into());
+        let input = goal.locate(Buffer::Input.at(rank, 0));
+        if input.store == store {
+            cells.cut(input.offset + goal.input_size());
+            let value = Value::original(Buffer::Input, rank..rank + 1).moved(0, input.offset);
+            cells.0.insert(input.offset, holding(value));
+        }
+        cells
+    }
+
+    /// Makes a cell begin at `offset`.
+    fn cut(&mut self, offset: u64) {
+        if let Some((&start, cell)) = self.0.range(..=offset).next_back()
+            && start != offset
+        {
+            self.0.insert(offset, cell.clone());
+        }
+    }
+
+    /// The cells that make up `range`, last first.
+    fn within(&mut self, range: Range<u64>) -> impl Iterator<Item = (Range<u64>, &mut Cell)> {
+        self.cut(range.start);
+        self.cut(range.end);
+        let mut end = range.end;
+        let cells = self.0.range_mut(range).rev();
+        cells.map(move |(&start, cell)| (start..std::mem::replace(&mut end, start), cell))
+    }
+}
+
+/// Data that a step holds: values by rising offset from 0, each ending where the next begins.
+type Pieces = Vec<(u64, Value)>;
+
+fn value_at(pieces: &Pieces, offset: u64) -> &Value {
+    &pieces[pieces.partition_point(|(start, _)| *start <= offset) - 1].1
+}
+
+pub(super) struct Memory {
+    goal: Goal,
+    stores: FxHashMap<Store, Cells>,
+    pub(super) conflicts: Vec<Conflict>,
+    /// The sizes of all values read and written so far.
+    pub(super) work: u64,
+}
+
+impl Memory {
+    pub(super) fn new(goal: Goal) -> Self {
+        Self { goal, stores: FxHashMap::default(), conflicts: Vec::new(), work: 0 }
+    }
+
+    /// `uncertain` marks all that the step writes as decided by a race.
+    pub(super) fn apply(&mut self, step: Step, effect: &Effect, uncertain: bool) {
+        let length = effect.length;
+        let read = |&source: &Place| self.read(step, source, length);
+        let operands: Vec<Pieces> = effect.sources.iter().map(read).collect();
+        let mut starts: Vec<u64> = operands.iter().flatten().map(|(start, _)| *start).collect();
+        starts.sort_unstable();
+        starts.dedup();
+        let sum_at = |start| {
+            let mut sum = Value::sum(operands.iter().map(|data| value_at(data, start).clone()));
+            sum.uncertain |= uncertain;
+            (start, sum)
+        };
+        let mut sum: Pieces = starts.into_iter().map(sum_at).collect();
+        sum.dedup_by(|next, kept| next.1 == kept.1);
+        if !sum.is_empty() {
+            effect.targets.iter().for_each(|&target| self.write(step, target, length, &sum));
+        }
+    }
+
+    /// The cells of `length` bytes at `place`, as if `place` were at offset 0.
+    pub(super) fn contents(&mut self, place: Place, length: u64) -> Vec<(Range<u64>, Cell)> {
+        let Place { store, offset } = self.goal.locate(place);
+        let cells = self.stores.entry(store).or_insert_with(|| Cells::new(store, &self.goal));
+        let relative = |(range, cell): (Range<u64>, &mut Cell)| {
+            let (value, writer) = (cell.value.clone().moved(offset, 0), cell.writer);
+            (range.start - offset..range.end - offset, Cell { value, writer, readers: Vec::new() })
+        };
+        let mut contents: Vec<_> = cells.within(offset..offset + length).map(relative).collect();
+        contents.reverse();
+        contents
+    }
+
+    fn read(&mut self, step: Step, place: Place, length: u64) -> Pieces {
+        let Place { store, offset } = self.goal.locate(place);
+        let cells = self.stores.entry(store).or_insert_with(|| Cells::new(store, &self.goal));
+        let mut pieces = Pieces::new();
+        for (range, cell) in cells.within(offset..offset + length) {
+            self.work += cell.value.size();
+            pieces.push((range.start - offset, cell.value.clone().moved(offset, 0)));
+            cell.readers.push(step);
+            if let Some(earlier) = cell.writer {
+                let kind = ConflictKind::WriteThenRead;
+                self.conflicts.push(Conflict { earlier, later: step, kind, store, range });
+            }
+        }
+        pieces.reverse();
+        pieces
+    }
+
+    fn write(&mut self, step: Step, place: Place, length: u64, data: &Pieces) {
+        let Place { store, offset } = self.goal.locate(place);
+        let cells = self.stores.entry(store).or_insert_with(|| Cells::new(store, &self.goal));
+        data.iter().for_each(|(start, _)| cells.cut(offset + start));
+        for (range, cell) in cells.within(offset..offset + length) {
+            let value = value_at(data, range.start - offset).clone().moved(0, offset);
+            self.work += value.size() + cell.readers.len() as u64;
+            let equal = value.same_sum(&cell.value);
+            let twice = if equal { ConflictKind::TwoEqualWrites } else { ConflictKind::TwoWrites };
+            let reads = cell.readers.iter().map(|&reader| (reader, ConflictKind::ReadThenWrite));
+            for (earlier, kind) in reads.chain(cell.writer.map(|writer| (writer, twice))) {
+                let range = range.clone();
+                self.conflicts.push(Conflict { earlier, later: step, kind, store, range });
+            }
+            *cell = Cell { value, writer: Some(step), readers: Vec::new() };
+        }
+    }
+}
