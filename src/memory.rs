@@ -2,6 +2,7 @@
 
 /// Makes room for `additional` elements, on huge pages if the vector is large. Page faults and
 /// TLB misses would otherwise take a large part of a run.
+#[inline(always)]
 pub(crate) fn reserve_large<T>(vector: &mut Vec<T>, additional: usize) {
     if vector.capacity() - vector.len() < additional {
         vector.reserve(additional);
@@ -14,6 +15,13 @@ pub(crate) fn large_vec<T: Clone>(value: T, length: usize) -> Vec<T> {
     let mut vector = Vec::new();
     reserve_large(&mut vector, length);
     vector.resize(length, value);
+    vector
+}
+
+/// A vector of zeros, whose pages the kernel supplies when they are first touched.
+pub(crate) fn large_zeroed<T: Clone + From<u8>>(length: usize) -> Vec<T> {
+    let vector = vec![T::from(0); length];
+    advise_huge_pages(vector.as_ptr().addr(), length * size_of::<T>());
     vector
 }
 

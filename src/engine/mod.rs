@@ -1,14 +1,20 @@
 //! Runs a schedule on a machine. `docs/model.md` states the timing rules.
 
+mod dependencies;
 mod fabric;
+mod flat;
+pub(crate) mod matching;
 pub(crate) mod noise;
 pub(crate) mod observer;
+mod queue;
+mod stuck;
+mod tally;
 
 use noise::Noise;
 use observer::Observer;
 
 use crate::topology::Machine;
-use crate::{Bytes, Error, Result, Schedule, Time, Topology};
+use crate::{Bytes, Result, Schedule, Time, Topology};
 
 /// Predicts how long `schedule` takes on `topology`.
 ///
@@ -40,7 +46,7 @@ impl<'a> Simulation<'a> {
 
     pub(crate) fn observe(&self, observer: &mut impl Observer) -> Result<Outcome> {
         match self.machine {
-            Machine::Flat(_) => Err(Error::refused("not built yet")),
+            Machine::Flat(parameters) => flat::run(self, parameters, observer),
             Machine::Fabric(fabric) => fabric::run(self, fabric, observer),
         }
     }

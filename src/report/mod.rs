@@ -15,6 +15,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 pub(crate) use table::{Table, spreadsheet_safe};
 
+pub(crate) use crate::units::counted;
 use crate::{Result, files};
 
 /// How a command prints its result.
@@ -64,9 +65,4 @@ pub(crate) fn progress_bar(length: u64, things: &'static str) -> ProgressBar {
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_message(things)
         .with_finish(ProgressFinish::AndClear)
-}
-
-/// A count with its noun: `1 rank`, `4,096 ranks`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
 }

@@ -20,6 +20,7 @@ pub(crate) use origin::{Label, Origin};
 pub(crate) use part::Part;
 
 use crate::error::Location;
+use crate::memory::prefetch;
 use crate::{Error, Limits, Result};
 
 /// An operation's place in a schedule: ranks in order, and each rank's operations as added.
@@ -159,6 +160,13 @@ impl Schedule {
 
     pub(crate) fn op(&self, id: OpId) -> &Op {
         &self.data.ops[id.index()]
+    }
+
+    /// Starts loading an operation and the next, which holds the end of its dependents.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, id: OpId) {
+        prefetch(&self.data.ops, id.index());
+        prefetch(&self.data.ops, id.index() + 2);
     }
 
     /// The indices in [`ops`](Self::ops) of a rank's operations.

@@ -6,7 +6,7 @@ mod rate;
 mod time;
 
 pub use bytes::Bytes;
-pub(crate) use quantity::significant;
+pub(crate) use quantity::{counted, significant};
 pub use rate::PerByte;
 pub(crate) use rate::Rate;
 pub use time::Time;

@@ -57,6 +57,11 @@ pub(crate) fn significant(value: f64, digits: i32) -> String {
     }
 }
 
+/// A count with its noun: `1 rank`, `4,096 ranks`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
 /// Reads a quantity from a string or a bare number, by the rules of its `FromStr`.
 pub(super) fn deserialize<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where

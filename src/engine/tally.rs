@@ -1,0 +1,78 @@
+//! What both engines count as they go, and how a run ends.
+
+use super::dependencies::Dependencies;
+use super::matching::Matcher;
+use super::{Outcome, stuck};
+use crate::schedule::OpId;
+use crate::units::counted;
+use crate::{Bytes, Error, Result, Schedule, Time};
+
+/// The messages of a run.
+#[derive(Default)]
+pub(crate) struct Tally {
+    messages: u64,
+    bytes: u64,
+    short_receives: u64,
+    first_short_receive: Option<(OpId, OpId)>,
+}
+
+impl Tally {
+    #[inline(always)]
+    pub(crate) fn sent(&mut self, size: Bytes) {
+        self.messages += 1;
+        self.bytes = self.bytes.saturating_add(size.0);
+    }
+
+    #[inline(always)]
+    pub(crate) fn matched(&mut self, schedule: &Schedule, send: OpId, recv: OpId) {
+        if schedule.op(recv).size() < schedule.op(send).size() {
+            self.short_receives += 1;
+            self.first_short_receive.get_or_insert((send, recv));
+        }
+    }
+
+    /// The outcome, with no link bytes yet, of a run that has no event left.
+    /// `is_rendezvous` tells the sends that finish only once they are matched.
+    pub(crate) fn conclude<T: Copy>(
+        self,
+        schedule: &Schedule,
+        dependencies: &Dependencies<'_>,
+        matcher: &Matcher<T>,
+        is_rendezvous: impl Fn(OpId) -> bool,
+        finish_times: Vec<Time>,
+    ) -> Result<Outcome> {
+        if dependencies.finished() < schedule.operations() as u64 || !matcher.is_empty() {
+            let (posted, unexpected) = (matcher.posted(), matcher.unexpected());
+            return Err(stuck::diagnose(
+                schedule,
+                dependencies,
+                &posted,
+                &unexpected,
+                &is_rendezvous,
+            ));
+        }
+        if finish_times.contains(&Time::OVERFLOW) {
+            return Err(Error::refused("the run overflows the clock, which ends at 213 days")
+                .hint("bare times are nanoseconds, and G and O are nanoseconds a byte"));
+        }
+        if self.bytes == u64::MAX {
+            return Err(Error::refused("the messages add up to more than 16 EiB"));
+        }
+        let short = self.first_short_receive.map(|(send, recv)| {
+            format!(
+                "{} smaller than the message, whose size was used; the first is {}, matched by {}",
+                counted(self.short_receives, "receive"),
+                schedule.describe(recv),
+                schedule.describe(send)
+            )
+        });
+        let Self { messages, bytes, .. } = self;
+        Ok(Outcome {
+            finish_times,
+            messages,
+            bytes,
+            link_bytes: Vec::new(),
+            warnings: short.into_iter().collect(),
+        })
+    }
+}
