@@ -1,6 +1,7 @@
 //! Fits a topology to measurements, and scores it against them.
 
 pub(crate) mod least_squares;
+pub(crate) mod point_to_point;
 pub(crate) mod score;
 
 use least_squares::Estimate;
