@@ -1,5 +1,6 @@
 //! Fits a topology to measurements, and scores it against them.
 
+pub(crate) mod collectives;
 pub(crate) mod least_squares;
 pub(crate) mod point_to_point;
 pub(crate) mod score;

@@ -34,11 +34,13 @@ impl OpId {
 }
 
 /// One of a rank's processors: GOAL's `cpu`, a stream or a thread block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Lane {
     pub(crate) number: u32,
-    /// How many thread blocks the lane stands for.
-    pub(crate) blocks: u32,
+    /// How many thread blocks the lane stands for; a fraction if it has some of a block's threads.
+    pub(crate) blocks: f32,
+    /// The most that the lane's thread blocks take of a route's rate, from 0 to 1.
+    pub(crate) share: f32,
 }
 
 /// An edge to an operation that waits for this one. It holds a distance, so ranks can be moved.

@@ -36,6 +36,8 @@ pub(crate) enum Transport {
     Ll,
     /// Thread blocks, with 8 bytes of flag in every cache line.
     Ll128,
+    /// Thread blocks, as NCCL's send and receive kernel drives the Simple protocol.
+    SendRecv,
 }
 
 /// A send, a receive or a piece of local work, with the lane and NIC that it uses.
@@ -223,7 +225,8 @@ impl Op {
             1 => Transport::Dma,
             2 => Transport::Simple,
             3 => Transport::Ll,
-            _ => Transport::Ll128,
+            4 => Transport::Ll128,
+            _ => Transport::SendRecv,
         }
     }
 

@@ -1,5 +1,6 @@
 //! Machines: from a TOML file or a preset to links, routes and a placement of ranks.
 
+pub(crate) mod gpu;
 mod loggops;
 
 pub use loggops::LogGops;

@@ -1,5 +1,9 @@
 //! Collectives as NCCL and RCCL run them.
 
+mod names;
+
+pub(crate) use names::{Algorithm, Collective, Datatype, Launch, Protocol};
+
 use super::Request;
 use crate::dataflow::Proof;
 use crate::schedule::Generator;
@@ -7,7 +11,22 @@ use crate::{Error, Result};
 
 /// The options of these patterns.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
-pub(crate) struct CollectiveOptions {}
+pub(crate) struct CollectiveOptions {
+    /// The algorithm of a collective: ring, tree, nvls, nvls-tree, pat, allpairs, allpairs-1step,
+    /// halving-doubling, hierarchical or direct [default: the library's choice]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) algo: Option<Algorithm>,
+    /// The protocol of a collective: ll, ll128 or simple [default: the library's choice]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) proto: Option<Protocol>,
+    /// Who enqueues a collective: process (one for each GPU), thread (one for all the GPUs of a
+    /// node) or graph [default: process]
+    #[arg(long, value_name = "MODE")]
+    pub(crate) launch: Option<Launch>,
+    /// The type of a collective's elements, as nccl-tests names it [default: float]
+    #[arg(long, value_name = "TYPE")]
+    pub(crate) datatype: Option<Datatype>,
+}
 
 /// The patterns, each under its main name.
 pub(crate) const NAMES: &[&str] = &[];

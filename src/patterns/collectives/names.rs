@@ -1,0 +1,206 @@
+//! The vocabulary of nccl-tests: collectives, algorithms, protocols, launch modes and data types.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Serialize, Serializer};
+
+use crate::schedule::Transport;
+use crate::{Error, Result};
+
+/// Declares an enum whose values print as their first spelling and parse from any of them, with no
+/// regard to letter case, `-`, `_` or spaces.
+macro_rules! spelled {
+    ($(#[$about:meta])* $name:ident, $noun:literal {
+        $($(#[$note:meta])* $value:ident = $first:literal $(| $other:literal)*,)+
+    }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub(crate) enum $name { $($(#[$note])* $value,)+ }
+
+        impl $name {
+            pub(crate) const ALL: &[Self] = &[$(Self::$value),+];
+            pub(crate) const NAMES: &[&str] = &[$($first),+];
+
+            pub(crate) fn name(self) -> &'static str {
+                Self::NAMES[self as usize]
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self> {
+                let spellings: &[&[&str]] = &[$(&[$first $(, $other)*]),+];
+                position(text, spellings, $noun).map(|position| Self::ALL[position])
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.pad(self.name())
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.name())
+            }
+        }
+    };
+}
+
+/// Which list of `spellings` holds `text`. `ncclAllReduce` and `all_reduce_perf` are `allreduce`.
+fn position(text: &str, spellings: &[&[&str]], noun: &str) -> Result<usize> {
+    let plain = |text: &str| text.to_lowercase().replace(['-', '_', ' '], "");
+    let given = plain(text);
+    let given = given.trim_start_matches("nccl").trim_end_matches("mpi").trim_end_matches("perf");
+    let found = spellings.iter().position(|names| names.iter().any(|name| plain(name) == given));
+    found.ok_or_else(|| {
+        let names: Vec<&str> = spellings.iter().map(|names| names[0]).collect();
+        Error::refused(format!("there is no {noun} `{text}`"))
+            .suggest(text, names.iter().copied())
+            .hint(format!("choose from {}", names.join(", ")))
+    })
+}
+
+spelled! {
+    /// What is computed.
+    Collective, "collective" {
+        AllReduce = "allreduce",
+        AllGather = "allgather",
+        ReduceScatter = "reducescatter",
+        AllToAll = "alltoall" | "all2all",
+        Broadcast = "broadcast" | "bcast",
+        Reduce = "reduce",
+        /// Every rank sends to the next and receives from the one before.
+        SendRecv = "sendrecv",
+    }
+}
+
+spelled! {
+    /// How the data travel.
+    Algorithm, "algorithm" {
+        Ring = "ring",
+        Tree = "tree" | "double-binary-tree",
+        Nvls = "nvls",
+        NvlsTree = "nvls-tree",
+        Pat = "pat",
+        /// Every rank sends all of its data to every other.
+        OneStep = "allpairs-1step" | "one-step" | "1step" | "one-shot" | "allpairs1",
+        /// A reduce-scatter and an allgather, each with one message between every pair.
+        TwoStep = "allpairs" | "allpairs-2step" | "two-step" | "2step" | "two-shot" | "allpairs2",
+        HalvingDoubling = "halving-doubling" | "recursive-halving-doubling" | "recursive" | "rhd",
+        Hierarchical = "hierarchical",
+        /// Grouped sends and receives.
+        Direct = "direct" | "p2p",
+    }
+}
+
+spelled! {
+    /// How a receiver learns that data have arrived.
+    Protocol, "protocol" {
+        Ll = "ll",
+        Ll128 = "ll128",
+        Simple = "simple",
+    }
+}
+
+spelled! {
+    /// Who enqueues the calls.
+    #[derive(Default)]
+    Launch, "launch mode" {
+        /// A process or a thread for each GPU.
+        #[default]
+        Process = "process",
+        /// One thread for all the GPUs of a node: `-g N`.
+        Thread = "thread",
+        /// A captured graph: `-G 1`.
+        Graph = "graph",
+    }
+}
+
+spelled! {
+    /// The type of an element.
+    #[derive(Default)]
+    Datatype, "data type" {
+        Int8 = "int8" | "char" | "i8",
+        Uint8 = "uint8" | "u8",
+        Int32 = "int32" | "int" | "i32",
+        Uint32 = "uint32" | "u32",
+        Int64 = "int64" | "i64",
+        Uint64 = "uint64" | "u64",
+        Half = "half" | "float16" | "fp16" | "f16",
+        #[default]
+        Float = "float" | "float32" | "fp32" | "f32",
+        Double = "double" | "float64" | "fp64" | "f64",
+        Bfloat16 = "bfloat16" | "bf16",
+        Float8E4m3 = "f8e4m3" | "fp8_e4m3" | "float8e4m3" | "fp8",
+        Float8E5m2 = "f8e5m2" | "fp8_e5m2" | "float8e5m2",
+    }
+}
+
+impl Collective {
+    /// Bus bandwidth over algorithm bandwidth, as nccl-tests defines it.
+    pub(crate) fn bus_factor(self, ranks: u32) -> f64 {
+        let others = f64::from(ranks.saturating_sub(1)) / f64::from(ranks);
+        match self {
+            Self::AllReduce => 2.0 * others,
+            Self::AllGather | Self::ReduceScatter | Self::AllToAll => others,
+            Self::Broadcast | Self::Reduce | Self::SendRecv => 1.0,
+        }
+    }
+
+    /// Whether the size is made of one equal share for each rank.
+    pub(crate) fn has_shares(self) -> bool {
+        matches!(self, Self::AllGather | Self::ReduceScatter | Self::AllToAll)
+    }
+
+    pub(crate) fn has_root(self) -> bool {
+        matches!(self, Self::Broadcast | Self::Reduce)
+    }
+
+    pub(crate) fn reduces(self) -> bool {
+        matches!(self, Self::AllReduce | Self::ReduceScatter | Self::Reduce)
+    }
+}
+
+impl Protocol {
+    pub(crate) fn transport(self) -> Transport {
+        match self {
+            Self::Ll => Transport::Ll,
+            Self::Ll128 => Transport::Ll128,
+            Self::Simple => Transport::Simple,
+        }
+    }
+}
+
+impl Datatype {
+    pub(crate) fn bytes(self) -> u64 {
+        match self {
+            Self::Int8 | Self::Uint8 | Self::Float8E4m3 | Self::Float8E5m2 => 1,
+            Self::Half | Self::Bfloat16 => 2,
+            Self::Int32 | Self::Uint32 | Self::Float => 4,
+            Self::Int64 | Self::Uint64 | Self::Double => 8,
+        }
+    }
+
+    /// Whether an NVSwitch can add elements of this type.
+    pub(crate) fn reduces_in_switch(self) -> bool {
+        self.bytes() > 1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_spellings_of_nccl_tests_are_understood() {
+        for text in ["allreduce", "all_reduce", "AllReduce", "all_reduce_perf", "ncclAllReduce"] {
+            assert_eq!(text.parse::<Collective>().unwrap(), Collective::AllReduce, "{text}");
+        }
+        assert_eq!("NVLSTree".parse::<Algorithm>().unwrap(), Algorithm::NvlsTree);
+        assert!("alreduce".parse::<Collective>().unwrap_err().to_string().contains("`allreduce`"));
+    }
+}
