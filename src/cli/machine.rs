@@ -1,11 +1,92 @@
 //! The flags that choose a machine.
 
-use crate::units::{Bytes, PerByte, Time};
-use crate::{LogGops, Result, Topology};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
 
+use crate::units::{Bytes, PerByte, Time};
+use crate::{Error, Limits, LogGops, Result, Topology};
+
+/// A topology, with changes to it and the placement of ranks on it.
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Machine")]
+pub(super) struct TopoFlags {
+    /// A topology file, or a preset such as h100 (see `simgoal topo list`)
+    #[arg(long, value_name = "TOPO")]
+    topo: Option<PathBuf>,
+    #[command(flatten)]
+    changes: TopoChanges,
+}
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub(super) struct TopoChanges {
+    /// Spread the ranks evenly over this many nodes [default: fill one node after another]
+    #[arg(long, value_name = "N")]
+    nodes: Option<NonZeroU32>,
+    /// Put this many ranks on a node; with more than it has GPUs, they share
+    #[arg(long, value_name = "N")]
+    ranks_per_node: Option<NonZeroU32>,
+    /// block, round-robin, or each rank's GPU as in 0,2,8-11 [default: block]
+    #[arg(long, value_name = "ORDER")]
+    placement: Option<String>,
+    /// What a rank stands for; a whole node's `nic` picks the rail [default: gpu]
+    #[arg(long, value_name = "WHAT", value_parser = ["gpu", "node"], ignore_case = true)]
+    rank_is: Option<String>,
+    /// Change a value of the topology, as in network.bandwidth=800Gb/s or rank.3.slowdown=2
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    set: Vec<(String, String)>,
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, as in nvlink.latency=300ns")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+impl TopoChanges {
+    /// Every flag, as a key and its value.
+    fn settings(&self) -> Vec<(String, String)> {
+        let flags = [
+            ("nodes", self.nodes.map(|count| count.to_string())),
+            ("ranks-per-node", self.ranks_per_node.map(|count| count.to_string())),
+            ("placement", self.placement.clone()),
+            ("rank-is", self.rank_is.clone()),
+        ];
+        let given = flags.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        given.chain(self.set.iter().cloned()).collect()
+    }
+
+    pub(super) fn apply(&self, mut topology: Topology) -> Result<Topology> {
+        topology.set_all(self.settings())?;
+        Ok(topology)
+    }
+}
+
+impl TopoFlags {
+    pub(super) fn is_given(&self) -> bool {
+        self.topo.is_some() || !self.changes.settings().is_empty()
+    }
+
+    /// For a command that has no flat model.
+    pub(super) fn topology(&self) -> Result<Topology> {
+        let Some(name) = &self.topo else {
+            return Err(Error::refused("this needs a machine: give --topo")
+                .hint("`simgoal topo list` shows the presets"));
+        };
+        self.changes.apply(Topology::load(name)?)
+    }
+}
+
+/// Either a topology or the flat model.
+#[derive(clap::Args, Clone, Debug, Default)]
 pub(super) struct MachineArgs {
+    #[command(flatten)]
+    topo: TopoFlags,
+    #[command(flatten)]
+    flat: FlatFlags,
+}
+
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Flat machine (without --topo)")]
+struct FlatFlags {
     /// Latency; a bare number is nanoseconds [default: 2500]
     #[arg(short = 'L', long = "LogGOPS_L", value_name = "TIME")]
     latency: Option<Time>,
@@ -26,16 +107,50 @@ pub(super) struct MachineArgs {
     eager_limit: Option<Bytes>,
 }
 
-impl MachineArgs {
-    pub(super) fn topology(&self) -> Result<Topology> {
+impl FlatFlags {
+    /// The first of these flags that was given.
+    fn first_given(&self) -> Option<char> {
+        let given = [
+            self.latency.is_some(),
+            self.overhead.is_some(),
+            self.gap.is_some(),
+            self.gap_per_byte.is_some(),
+            self.overhead_per_byte.is_some(),
+            self.eager_limit.is_some(),
+        ];
+        "LogGOS".chars().zip(given).find(|&(_, given)| given).map(|(flag, _)| flag)
+    }
+
+    fn parameters(&self) -> LogGops {
         let default = LogGops::default();
-        Ok(Topology::flat(LogGops {
+        LogGops {
             latency: self.latency.unwrap_or(default.latency),
             overhead: self.overhead.unwrap_or(default.overhead),
             gap: self.gap.unwrap_or(default.gap),
             gap_per_byte: self.gap_per_byte.unwrap_or(default.gap_per_byte),
             overhead_per_byte: self.overhead_per_byte.unwrap_or(default.overhead_per_byte),
             eager_limit: self.eager_limit.unwrap_or(default.eager_limit),
-        }))
+        }
+    }
+}
+
+impl MachineArgs {
+    pub(super) fn is_given(&self) -> bool {
+        self.topo.is_given() || self.flat.first_given().is_some()
+    }
+
+    pub(super) fn topology(&self) -> Result<Topology> {
+        match (&self.topo.topo, self.flat.first_given()) {
+            (Some(_), Some(flag)) => Err(Error::refused(format!(
+                "-{flag} belongs to the flat model, and does not go with --topo"
+            ))
+            .hint("change a topology with --set, as in --set network.latency=1us")),
+            (Some(_), None) => self.topo.topology(),
+            (None, _) if self.topo.is_given() => Err(Error::refused(
+                "--nodes, --ranks-per-node, --placement, --rank-is and --set need --topo",
+            )
+            .hint("without it the machine is flat, and -L -o -g -G -O -S describe it")),
+            (None, _) => Ok(Topology::flat(self.flat.parameters())),
+        }
     }
 }

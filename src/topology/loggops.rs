@@ -32,3 +32,17 @@ impl Default for LogGops {
         }
     }
 }
+
+impl LogGops {
+    /// The body of a `[flat]` table, with every digit.
+    pub(super) fn to_toml(self) -> String {
+        let [latency, overhead, gap] = [self.latency, self.overhead, self.gap].map(Time::exact_ns);
+        format!(
+            "L = \"{latency}ns\"\no = \"{overhead}ns\"\ng = \"{gap}ns\"\n\
+             G = \"{}ns/B\"\nO = \"{}ns/B\"\nS = \"{}B\"\n",
+            self.gap_per_byte.as_ns(),
+            self.overhead_per_byte.as_ns(),
+            self.eager_limit.0
+        )
+    }
+}

@@ -1,16 +1,72 @@
 //! Machines: from a TOML file or a preset to links, routes and a placement of ranks.
+//!
+//! A [`Topology`] holds the file (`document`, `spec`) and what was checked and worked out from it
+//! (`blueprint`), none of which depends on the job. Given a number of ranks it becomes a
+//! [`Fabric`], with as many nodes as those need. `docs/topologies.md` describes the format.
 
+mod assembly;
+mod blueprint;
+mod changes;
+mod device;
+mod document;
+mod fabric;
+mod fat_tree;
 pub(crate) mod gpu;
+mod graph;
+mod listed_network;
 mod loggops;
+mod node;
+mod placement;
+mod presets;
+mod routing;
+mod spec;
+mod wiring;
 
+use std::num::NonZeroU32;
+use std::path;
+use std::sync::{Arc, LazyLock};
+
+use blueprint::Blueprint;
+pub(crate) use blueprint::Class;
+pub(crate) use device::{Device, DeviceKind};
+use document::Document;
+pub(crate) use fabric::{Fabric, Link, Site};
+pub(crate) use gpu::Gpu;
+pub(crate) use graph::PathKind;
 pub use loggops::LogGops;
+use placement::Placement;
+pub(crate) use presets::PRESETS;
+pub(crate) use routing::{Path, Route, SwitchPort};
+use serde::de::DeserializeOwned;
+use spec::{Spec, VERSION};
 
-use crate::Result;
+use crate::{Error, Limits, Result, files};
 
-/// A description of a machine.
-#[derive(Clone, Debug, Default)]
+/// The class of the link between a GPU and its own memory, which every fabric has.
+pub(crate) const MEMORY_CLASS: &str = "memory";
+
+/// A description of a machine. Cloning one is cheap.
+///
+/// ```
+/// use simgoal::Topology;
+///
+/// let mut cluster = Topology::load("h100")?.with_nodes(64);
+/// cluster.set("network.oversubscription", "2")?;
+/// # Ok::<(), simgoal::Error>(())
+/// ```
+#[derive(Clone, Debug)]
 pub struct Topology {
-    flat: LogGops,
+    origin: Arc<str>,
+    document: Arc<Document>,
+    model: Model,
+    /// Belongs to the job, so it is never written to a file.
+    placement: Placement,
+}
+
+#[derive(Clone, Debug)]
+enum Model {
+    Flat(LogGops),
+    Fabric(Arc<Blueprint>),
 }
 
 /// A topology with ranks placed on it: what an engine runs on.
@@ -20,18 +76,232 @@ pub(crate) enum Machine {
     Fabric(Box<Fabric>),
 }
 
-/// A graph of links with ranks placed on it.
-#[derive(Clone, Debug)]
-pub(crate) struct Fabric {}
+impl Model {
+    fn new(spec: Spec, document: &Document) -> Result<Self> {
+        let Some(flat) = &spec.flat else {
+            return Ok(Self::Fabric(Arc::new(Blueprint::new(spec, document)?)));
+        };
+        let of_a_fabric = ["node", "network", "class", "gpu", "placement", "link", "rank"];
+        match of_a_fabric.into_iter().find(|key| document.get(key).is_some()) {
+            None => Ok(Self::Flat(flat.parameters())),
+            Some(key) => Err(document.place(not_for_flat(key), key)),
+        }
+    }
+}
+
+fn not_for_flat(key: &str) -> Error {
+    Error::refused(format!("`{key}` does not apply to a flat machine"))
+        .hint("a flat machine has only L, o, g, G, O and S; links and nodes take a topology without [flat]")
+}
+
+/// The flat machine with LogGOPSim's defaults.
+impl Default for Topology {
+    fn default() -> Self {
+        Self::flat(LogGops::default())
+    }
+}
 
 impl Topology {
+    /// Reads the TOML file at `name`, or if there is none, the preset of that name.
+    ///
+    /// # Errors
+    ///
+    /// If there is neither, or the file is not a valid topology.
+    pub fn load(name: impl AsRef<path::Path>) -> Result<Self> {
+        Self::open(name.as_ref(), &Limits::default())
+    }
+
     /// A machine on which every pair of ranks is alike.
     pub fn flat(parameters: LogGops) -> Self {
-        Self { flat: parameters }
+        const ORIGIN: &str = "the flat model";
+        let text = format!("version = {VERSION}\n\n[flat]\n{}", parameters.to_toml());
+        let document = Document::new(ORIGIN, &text, text.parse().unwrap_or_default());
+        Self::new(ORIGIN, document, Model::Flat(parameters))
+    }
+
+    /// Gives the machine this many nodes, and spreads the ranks evenly over them.
+    ///
+    /// Without this, or with 0, ranks fill one node after another. A flat machine has no nodes.
+    #[must_use]
+    pub fn with_nodes(mut self, nodes: u32) -> Self {
+        self.placement.nodes = NonZeroU32::new(nodes);
+        self
+    }
+
+    /// Changes one value, as `--set KEY=VALUE` does.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such key or the value does not suit it. The topology is then unchanged.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        self.set_all([(key, value)])
+    }
+
+    fn new(origin: &str, document: Document, model: Model) -> Self {
+        Self {
+            origin: origin.into(),
+            document: Arc::new(document),
+            model,
+            placement: Placement::default(),
+        }
+    }
+
+    fn read(origin: &str, file: &str, text: &str) -> Result<Self> {
+        let (document, spec) = Document::parse(file, text)?;
+        let model = Model::new(spec, &document)?;
+        Ok(Self::new(origin, document, model))
+    }
+
+    pub(crate) fn open(name: &path::Path, limits: &Limits) -> Result<Self> {
+        let given = name.to_string_lossy();
+        if given != "-" && (!name.exists() || name.is_dir()) {
+            return Self::preset(&given).map_err(|_| {
+                presets::unknown(format!("`{given}` is neither a file nor a preset"), &given)
+            });
+        }
+        let text = files::read_text(name, limits)?;
+        if files::xml::recognises(&text) {
+            return Err(Error::refused(format!("{given} is XML, and a topology is TOML")).hint(
+                format!("convert it with `simgoal topo import {given} --out machine.toml`"),
+            ));
+        }
+        Self::read(&format!("file {given}"), &given, &text)
+    }
+
+    pub(crate) fn preset(name: &str) -> Result<Self> {
+        let unknown = || presets::unknown(format!("there is no preset `{name}`"), name);
+        let (name, text) = presets::find(name).ok_or_else(unknown)?;
+        let origin = format!("preset {name}");
+        Self::read(&origin, &origin, text)
+    }
+
+    /// Reads TOML `text`, which messages call `name`.
+    pub(crate) fn parse(name: &str, text: &str) -> Result<Self> {
+        Self::read(name, name, text)
+    }
+
+    #[must_use]
+    pub(crate) fn with_ranks_per_node(mut self, ranks: u32) -> Self {
+        self.placement.ranks_per_node = NonZeroU32::new(ranks);
+        self
+    }
+
+    /// Changes several values, and checks only their combination.
+    pub(crate) fn set_all(
+        &mut self,
+        settings: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> Result<()> {
+        self.change(settings, None)
+    }
+
+    /// Changes a value and gives it `note` as its comment, to say where it is from.
+    pub(crate) fn set_noted(&mut self, key: &str, value: &str, note: &str) -> Result<()> {
+        self.change([(key, value)], Some(note))
+    }
+
+    fn change(
+        &mut self,
+        settings: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+        note: Option<&str>,
+    ) -> Result<()> {
+        let (mut changed, mut typed) = (self.clone(), Vec::new());
+        for (key, value) in settings {
+            let (key, value) = (key.as_ref().trim(), value.as_ref());
+            typed.push(format!("{key}={value}"));
+            let in_setting =
+                |error: Error| error.at(crate::error::Location::file(format!("{key}={value}")));
+            if !changed.placement.set(key, value).map_err(in_setting)? {
+                Arc::make_mut(&mut changed.document)
+                    .set_text(key, value, note)
+                    .map_err(in_setting)?;
+            } else if self.is_flat() {
+                return Err(not_for_flat(key));
+            }
+        }
+        if !Arc::ptr_eq(&changed.document, &self.document) {
+            let in_settings =
+                |error: Error| error.at(crate::error::Location::file(typed.join(" ")));
+            changed.model =
+                Model::new(changed.document.spec().map_err(in_settings)?, &changed.document)?;
+        }
+        *self = changed;
+        Ok(())
+    }
+
+    /// Replaces the `[calibration]` table, which tells a reader how the values were fitted.
+    pub(crate) fn record_calibration<'a>(
+        &mut self,
+        record: impl IntoIterator<Item = (&'a str, impl Into<toml::Value>)>,
+    ) -> Result<()> {
+        let table: toml::Table =
+            record.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect();
+        Arc::make_mut(&mut self.document).set(vec!["calibration".to_owned()], table.into(), None)
+    }
+
+    /// The value of `key`, if the file gives one of that type.
+    pub(crate) fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        T::deserialize(self.document.get(key)?.clone()).ok()
+    }
+
+    /// The keys to which the file gives a value.
+    pub(crate) fn keys(&self) -> Vec<String> {
+        self.document.keys()
+    }
+
+    /// The file with its comments, and with every change but those of placement.
+    pub(crate) fn to_toml(&self) -> String {
+        self.document.to_toml()
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.document.get("name").and_then(toml::Value::as_str).unwrap_or(&self.origin)
+    }
+
+    /// Which file or preset this is, as in `preset h100`.
+    pub(crate) fn origin(&self) -> String {
+        self.origin.to_string()
+    }
+
+    pub(crate) fn is_flat(&self) -> bool {
+        matches!(self.model, Model::Flat(_))
+    }
+
+    /// The number of nodes that was asked for.
+    pub(crate) fn nodes(&self) -> Option<u32> {
+        self.placement.nodes.map(Into::into)
+    }
+
+    pub(crate) fn gpu(&self) -> &Gpu {
+        static DEFAULT: LazyLock<Gpu> = LazyLock::new(Gpu::default);
+        self.blueprint().map_or(&DEFAULT, |blueprint| &blueprint.gpu)
+    }
+
+    fn blueprint(&self) -> Result<&Arc<Blueprint>> {
+        match &self.model {
+            Model::Fabric(blueprint) => Ok(blueprint),
+            Model::Flat(_) => Err(Error::refused(format!("{} has no GPUs or links", self.origin))
+                .hint("name a machine that has, such as --topo h100")),
+        }
+    }
+
+    /// The ranks that fill the machine: one node or NVLink domain, unless it says how many.
+    pub(crate) fn default_ranks(&self) -> Result<u32> {
+        let blueprint = self.blueprint()?;
+        self.placement.over(&blueprint.placement).full(&blueprint.node_kinds)
     }
 
     /// Places `ranks` ranks.
-    pub(crate) fn machine(&self, _ranks: u32) -> Result<Machine> {
-        Ok(Machine::Flat(self.flat))
+    pub(crate) fn machine(&self, ranks: u32) -> Result<Machine> {
+        match self.model {
+            Model::Flat(parameters) => Ok(Machine::Flat(parameters)),
+            Model::Fabric(_) => Ok(Machine::Fabric(Box::new(self.fabric(ranks)?))),
+        }
+    }
+
+    /// As [`Self::machine`], for a caller that needs links.
+    pub(crate) fn fabric(&self, ranks: u32) -> Result<Fabric> {
+        let blueprint = self.blueprint()?;
+        let placement = self.placement.over(&blueprint.placement);
+        Fabric::assemble(blueprint, &self.document, &placement, self.origin(), ranks)
     }
 }

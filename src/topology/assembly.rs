@@ -1,0 +1,146 @@
+//! Builds a fabric of the size that a job needs from a blueprint.
+
+use std::sync::Arc;
+
+use super::blueprint::{Blueprint, Class, NetworkPlan};
+use super::document::Document;
+use super::fabric::{Fabric, Link, Network, Node, Site, check_links};
+use super::fat_tree::FatTree;
+use super::listed_network::ListedNetwork;
+use super::node::NodeKind;
+use super::placement::Placement;
+use super::wiring::Cable;
+use crate::{Error, Result};
+
+impl Fabric {
+    pub(super) fn assemble(
+        blueprint: &Arc<Blueprint>,
+        document: &Document,
+        placement: &Placement,
+        origin: String,
+        ranks: u32,
+    ) -> Result<Self> {
+        let kinds = placement.nodes(&blueprint.node_kinds, ranks)?;
+        let nodes: Vec<&NodeKind> =
+            kinds.iter().map(|&kind| &blueprint.node_kinds[kind as usize]).collect();
+        let homes = placement.place(&nodes, ranks)?;
+        let mut fabric = Self {
+            blueprint: Arc::clone(blueprint),
+            classes: blueprint.classes.clone(),
+            links: Vec::new(),
+            nodes: Vec::new(),
+            network: Network::None,
+            first_network_link: 0,
+            sites: Vec::new(),
+            whole_nodes: placement.whole_nodes(),
+            slowdowns: Vec::new(),
+            origin,
+            placement: placement.to_string(),
+            warnings: Vec::new(),
+        };
+        fabric.add_nodes(blueprint, &kinds)?;
+        let site = |(node, gpu): (u32, u32)| Site {
+            node,
+            gpu,
+            domain: fabric.nodes[node as usize].domain,
+        };
+        fabric.sites = homes.into_iter().map(site).collect();
+        fabric.add_network(blueprint, &nodes, document)?;
+        fabric.apply_changes(blueprint, document)?;
+        Ok(fabric)
+    }
+
+    fn add_nodes(&mut self, blueprint: &Blueprint, kinds: &[u32]) -> Result<()> {
+        let runs: Vec<Vec<Link>> =
+            blueprint.node_kinds.iter().map(|kind| node_links(blueprint, kind)).collect();
+        let total: usize = kinds.iter().map(|&kind| runs[kind as usize].len()).sum();
+        check_links(total as f64)?;
+        self.links.reserve(total);
+        let mut domain = 0;
+        for alike in kinds.chunk_by(|one, other| one == other) {
+            let (kind, run) = (alike[0], &runs[alike[0] as usize]);
+            for rack in alike.chunks(blueprint.node_kinds[kind as usize].nodes_per_domain as usize)
+            {
+                for _ in rack {
+                    self.nodes.push(Node { kind, domain, first_link: self.links.len() as u32 });
+                    self.links.extend_from_slice(run);
+                }
+                domain += 1;
+            }
+        }
+        self.first_network_link = self.links.len() as u32;
+        Ok(())
+    }
+
+    fn add_network(
+        &mut self,
+        blueprint: &Blueprint,
+        nodes: &[&NodeKind],
+        document: &Document,
+    ) -> Result<()> {
+        let classes = &blueprint.classes;
+        match &blueprint.network {
+            NetworkPlan::None => {
+                if let Some(apart) =
+                    (0..self.ranks()).find(|&rank| self.site(rank).domain != self.site(0).domain)
+                {
+                    let (ranks, nodes) = (self.ranks(), self.nodes_used());
+                    let message = format!(
+                        "{ranks} ranks take {nodes} nodes, and no [network] joins rank 0 to rank {apart}"
+                    );
+                    let error = Error::refused(message).hint(format!(
+                        "add a [network], or let ranks share GPUs with --ranks-per-node {ranks}"
+                    ));
+                    return Err(document.place(error, "network"));
+                }
+            }
+            NetworkPlan::Tree(shape) => {
+                let rate = |node: &NodeKind| {
+                    one_link(classes, node.nic_class.unwrap_or(shape.class)).capacity
+                };
+                let nics: Vec<_> = nodes.iter().map(|node| (node.nics, rate(node))).collect();
+                let tree =
+                    FatTree::new(*shape, &nics, &classes[shape.class as usize], &mut self.links)?;
+                let spanned = self.sites.iter().map(|site| site.node + 1).max().unwrap_or(0);
+                if let Some(per_leaf) = tree.ignores_uplink_settings(spanned) {
+                    self.warnings.push(format!(
+                        "a leaf switch serves {per_leaf} nodes and the ranks span {spanned}, so \
+                         oversubscription and ECMP have no effect; see network.nodes_per_leaf"
+                    ));
+                }
+                self.network = Network::Tree(tree);
+            }
+            NetworkPlan::Listed(entries) => {
+                let listed = ListedNetwork::new(entries, self, document)?;
+                self.links
+                    .extend(listed.cables().iter().flat_map(|cable| both_ways(classes, cable)));
+                self.network = Network::Listed(Arc::new(listed));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The run of links that each node of a kind has.
+fn node_links(blueprint: &Blueprint, kind: &NodeKind) -> Vec<Link> {
+    let classes = &blueprint.classes;
+    let mut links: Vec<Link> =
+        kind.graph.cables().iter().flat_map(|cable| both_ways(classes, cable)).collect();
+    links
+        .extend(std::iter::repeat_n(one_link(classes, blueprint.memory_class), kind.gpus as usize));
+    if let NetworkPlan::Tree(shape) = &blueprint.network {
+        let cable = one_link(classes, kind.nic_class.unwrap_or(shape.class));
+        links.extend(std::iter::repeat_n(cable, 2 * kind.nics as usize));
+    }
+    links
+}
+
+fn one_link(classes: &[Class], class: u32) -> Link {
+    let Class { bandwidth, efficiency, latency, .. } = classes[class as usize];
+    Link { capacity: bandwidth.scaled(efficiency), latency, class }
+}
+
+fn both_ways(classes: &[Class], cable: &Cable) -> [Link; 2] {
+    let capacity = cable.bandwidth.scaled(classes[cable.class as usize].efficiency);
+    [Link { capacity, latency: cable.latency, class: cable.class }; 2]
+}

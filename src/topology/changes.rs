@@ -1,0 +1,91 @@
+//! The `[link.NAME]` and `[rank.N]` tables, which single out a slow link or rank.
+//!
+//! Routes are chosen before these apply, as they are on a machine with a degraded cable.
+
+use super::blueprint::Blueprint;
+use super::device::{Device, DeviceKind, Pattern};
+use super::document::Document;
+use super::fabric::Fabric;
+use crate::{Error, Result};
+
+impl Fabric {
+    pub(super) fn apply_changes(
+        &mut self,
+        blueprint: &Blueprint,
+        document: &Document,
+    ) -> Result<()> {
+        for (name, change) in &blueprint.link_changes {
+            let links = self
+                .find_links(name)
+                .map_err(|error| document.place(error, &format!("link.{name}")))?;
+            for index in links {
+                let link = &mut self.links[index as usize];
+                let efficiency = self.classes[link.class as usize].efficiency;
+                let capacity =
+                    change.bandwidth.map_or(link.capacity, |rate| rate.scaled(efficiency));
+                link.capacity = capacity.scaled(1.0 / change.slowdown.0);
+                link.latency = change.latency.unwrap_or(link.latency);
+            }
+        }
+        for (name, ranks, slowdown) in &blueprint.slowdowns {
+            if ranks.highest() >= self.ranks() {
+                let (missing, last) = (ranks.highest(), self.ranks() - 1);
+                let error = Error::refused(format!(
+                    "there is no rank {missing} to slow: the last is {last}"
+                ));
+                return Err(document.place(error, &format!("rank.{name}")));
+            }
+            self.slowdowns.resize(self.sites.len(), 1.0);
+            ranks.iter().for_each(|rank| self.slowdowns[rank as usize] = *slowdown);
+        }
+        Ok(())
+    }
+
+    /// `A->B` is one direction, `A-B` both, and `A` alone every link of that device.
+    fn find_links(&self, name: &str) -> Result<Vec<u32>> {
+        let between_names =
+            |&at: &usize| name[at + 1..].starts_with(|c: char| c.is_alphabetic() || c == '>');
+        let (near, far, one_way) =
+            match name.match_indices('-').map(|(at, _)| at).find(between_names) {
+                Some(at) => {
+                    let far = &name[at + 1..];
+                    (
+                        &name[..at],
+                        Some(Pattern::parse(far.trim_start_matches('>'))?),
+                        far.starts_with('>'),
+                    )
+                }
+                None => (name, None, false),
+            };
+        let near = Pattern::parse(near)?;
+        let joins = |from: Device, to: Device| {
+            picks(
+                &near,
+                from,
+                to.node.filter(|_| far.as_ref().is_some_and(|far| far.nodes.is_some())),
+            ) && far.as_ref().map_or(to.kind != DeviceKind::Memory, |far| picks(far, to, from.node))
+        };
+        let is_named = |&link: &u32| {
+            let [from, to] = self.link_ends(link);
+            joins(from, to) || (!one_way && joins(to, from))
+        };
+        let links: Vec<u32> = (0..self.links.len() as u32).filter(is_named).collect();
+        if links.is_empty() {
+            return Err(Error::refused(format!("the machine has no link `{name}`")).hint(format!(
+                "links are named like `{}`; `simgoal topo show --format csv` lists them",
+                self.link_name(0)
+            )));
+        }
+        Ok(links)
+    }
+}
+
+/// A name without a node means the `usual` node, or else node 0 or the network.
+fn picks(pattern: &Pattern, device: Device, usual: Option<u32>) -> bool {
+    let in_node = match (&pattern.nodes, device.node) {
+        (Some(nodes), Some(node)) => nodes.contains(node),
+        (Some(_), None) => false,
+        (None, node) => node.is_none_or(|node| node == usual.unwrap_or(0)),
+    };
+    in_node && pattern.kind == device.kind && pattern.indices.contains(device.index)
+}

@@ -1,0 +1,263 @@
+//! How many nodes a machine has, and which GPU each rank runs on.
+
+use std::fmt;
+use std::num::NonZeroU32;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, de};
+
+use super::device::Numbers;
+use super::node::NodeKind;
+use crate::{Error, Limits, Result};
+
+const MOST_GPUS: u64 = 1 << 23;
+
+/// The `[placement]` table, or the flags that override it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Placement {
+    /// A file says this with the `count` of its nodes.
+    #[serde(skip)]
+    pub(super) nodes: Option<NonZeroU32>,
+    pub(super) ranks_per_node: Option<NonZeroU32>,
+    order: Option<Order>,
+    rank_is: Option<RankIs>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Order {
+    Block,
+    RoundRobin,
+    /// Each rank's GPU or node, counted over the whole machine.
+    Listed(Arc<[u32]>),
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+enum RankIs {
+    Gpu,
+    Node,
+}
+
+impl FromStr for Order {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match (text.trim().to_lowercase().replace(['_', ' '], "-").as_str(), Numbers::parse(text)) {
+            ("block", _) => Ok(Self::Block),
+            ("round-robin" | "roundrobin" | "cyclic", _) => Ok(Self::RoundRobin),
+            (_, Some(list)) if list.len() <= Limits::MOST_RANKS => {
+                Ok(Self::Listed(list.iter().collect()))
+            }
+            _ => Err(Error::refused(format!("`{text}` is not a placement"))
+                .hint("use block, round-robin, or a list of GPUs such as 0,2,8-11")),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Order {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = match toml::Value::deserialize(deserializer)? {
+            toml::Value::String(text) => text,
+            list => list.to_string(),
+        };
+        text.parse().map_err(|error: Error| de::Error::custom(error.one_line()))
+    }
+}
+
+impl Placement {
+    /// Takes `key` if it is one of placement's, and says whether it was.
+    pub(super) fn set(&mut self, key: &str, value: &str) -> Result<bool> {
+        let count = || {
+            let count = value.trim().parse().map(Some);
+            count.map_err(|_| Error::refused(format!("`{value}` is not a whole number above 0")))
+        };
+        match key.trim_start_matches("placement.").replace('-', "_").as_str() {
+            "nodes" => self.nodes = count()?,
+            "ranks_per_node" => self.ranks_per_node = count()?,
+            "order" | "placement" => self.order = Some(value.parse()?),
+            "rank_is" => {
+                self.rank_is = Some(match value.trim().to_lowercase().as_str() {
+                    "gpu" => RankIs::Gpu,
+                    "node" => RankIs::Node,
+                    _ => {
+                        return Err(Error::refused(format!(
+                            "a rank is a `gpu` or a `node`, not `{value}`"
+                        )));
+                    }
+                });
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// These settings, and those of `file` where these say nothing.
+    pub(super) fn over(&self, file: &Self) -> Self {
+        Self {
+            nodes: self.nodes,
+            ranks_per_node: self.ranks_per_node.or(file.ranks_per_node),
+            order: self.order.clone().or_else(|| file.order.clone()),
+            rank_is: self.rank_is.or(file.rank_is),
+        }
+    }
+
+    pub(super) fn whole_nodes(&self) -> bool {
+        self.rank_is == Some(RankIs::Node)
+    }
+
+    fn list(&self) -> Option<&[u32]> {
+        if let Some(Order::Listed(list)) = &self.order { Some(list) } else { None }
+    }
+
+    /// The places in a node that a list counts.
+    fn slots(&self, node: &NodeKind) -> u32 {
+        if self.whole_nodes() { 1 } else { node.gpus }
+    }
+
+    fn room(&self, node: &NodeKind) -> u32 {
+        self.ranks_per_node.map_or(self.slots(node), u32::from)
+    }
+
+    /// The kind of each node of a machine that is to hold `ranks`.
+    pub(super) fn nodes(&self, kinds: &[NodeKind], ranks: u32) -> Result<Vec<u32>> {
+        let counts: Vec<u64> = match kinds {
+            [only] => {
+                let needed =
+                    match self.list().and_then(|list| list.iter().take(ranks as usize).max()) {
+                        Some(highest) => u64::from(highest / self.slots(only)) + 1,
+                        None => ranks.div_ceil(self.room(only)).into(),
+                    };
+                let grown = needed.max(1).next_multiple_of(only.nodes_per_domain.into());
+                vec![self.nodes.map(u32::from).or(only.count).map_or(grown, u64::from)]
+            }
+            _ => kinds.iter().map(|kind| kind.count.unwrap_or(1).into()).collect(),
+        };
+        let gpus = kinds
+            .iter()
+            .zip(&counts)
+            .map(|(kind, count)| u128::from(kind.gpus) * u128::from(*count));
+        let gpus: u128 = gpus.sum();
+        if gpus > MOST_GPUS.into() {
+            return Err(Error::refused(format!("{gpus} GPUs are past the limit of {MOST_GPUS}")));
+        }
+        let present: u64 = counts.iter().sum();
+        let wanted = self.nodes.map_or(present, |nodes| nodes.get().into());
+        if wanted > present {
+            return Err(Error::refused(format!("the topology has {present} nodes, not {wanted}"))
+                .hint("its nodes differ, so say which kind grows, as in --set node.0.count=4"));
+        }
+        let all =
+            (0..).zip(counts).flat_map(|(kind, count)| std::iter::repeat_n(kind, count as usize));
+        Ok(all.take(wanted as usize).collect())
+    }
+
+    /// The ranks that fill the machine.
+    pub(super) fn full(&self, kinds: &[NodeKind]) -> Result<u32> {
+        let room = |&kind: &u32| u64::from(self.room(&kinds[kind as usize]));
+        let room: u64 = self.nodes(kinds, 1)?.iter().map(room).sum();
+        Limits::default().check_ranks(self.list().map_or(room, |list| list.len() as u64))
+    }
+
+    /// Each rank's node, and its GPU there.
+    pub(super) fn place(&self, nodes: &[&NodeKind], ranks: u32) -> Result<Vec<(u32, u32)>> {
+        if let Some(list) = self.list() {
+            return self.place_listed(list, nodes, ranks);
+        }
+        let room: Vec<u32> = nodes.iter().map(|node| self.room(node)).collect();
+        self.check_room(&room, ranks)?;
+        let is_round_robin = self.order == Some(Order::RoundRobin);
+        let mut homes = if is_round_robin || (self.nodes.is_some() && self.ranks_per_node.is_none())
+        {
+            deal(&room, ranks as usize)
+        } else {
+            let filled =
+                (0..).zip(&room).flat_map(|(node, &room)| (0..room).map(move |slot| (node, slot)));
+            filled.take(ranks as usize).collect()
+        };
+        if !is_round_robin {
+            homes.sort_unstable();
+        }
+        let mut held = vec![0u64; nodes.len()];
+        homes.iter().for_each(|&(node, _)| held[node as usize] += 1);
+        // More ranks than GPUs share them in blocks.
+        let gpu = |(node, slot): (u32, u32)| {
+            let slots = u64::from(self.slots(nodes[node as usize]));
+            (node, (u64::from(slot) * slots / held[node as usize].max(slots)) as u32)
+        };
+        Ok(homes.into_iter().map(gpu).collect())
+    }
+
+    fn check_room(&self, room: &[u32], ranks: u32) -> Result<()> {
+        let total: u64 = room.iter().map(|&room| u64::from(room)).sum();
+        if total >= ranks.into() {
+            return Ok(());
+        }
+        let (nodes, per_node) = (room.len() as u32, room[0]);
+        let message =
+            format!("{ranks} ranks do not fit: the machine holds {total}, on {nodes} node(s)");
+        Err(Error::refused(message).hint(format!(
+            "add nodes with --nodes {}, or let ranks share with --ranks-per-node {}",
+            ranks.div_ceil(per_node),
+            ranks.div_ceil(nodes)
+        )))
+    }
+
+    fn place_listed(
+        &self,
+        list: &[u32],
+        nodes: &[&NodeKind],
+        ranks: u32,
+    ) -> Result<Vec<(u32, u32)>> {
+        if self.ranks_per_node.is_some() {
+            return Err(Error::refused(
+                "a list places every rank, so --ranks-per-node does not apply",
+            ));
+        }
+        if list.len() != ranks as usize {
+            return Err(Error::refused(format!(
+                "the placement lists {} places for {ranks} ranks",
+                list.len()
+            )));
+        }
+        let slots = (0..)
+            .zip(nodes)
+            .flat_map(|(node, kind)| (0..self.slots(kind)).map(move |slot| (node, slot)));
+        let slots: Vec<(u32, u32)> = slots.collect();
+        let unit = if self.whole_nodes() { "node" } else { "GPU" };
+        let missing = |slot| {
+            Error::refused(format!(
+                "the placement names {unit} {slot}, and the last is {}",
+                slots.len() - 1
+            ))
+        };
+        list.iter()
+            .map(|&slot| slots.get(slot as usize).copied().ok_or_else(|| missing(slot)))
+            .collect()
+    }
+}
+
+/// Gives one rank to each node that has room, round after round.
+fn deal(room: &[u32], ranks: usize) -> Vec<(u32, u32)> {
+    let mut homes = Vec::with_capacity(ranks);
+    let mut open: Vec<u32> = (0..room.len() as u32).collect();
+    let mut round = 0;
+    while homes.len() < ranks {
+        open.retain(|&node| room[node as usize] > round);
+        homes.extend(open.iter().map(|&node| (node, round)).take(ranks - homes.len()));
+        round += 1;
+    }
+    homes
+}
+
+impl fmt::Display for Placement {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self.order {
+            None | Some(Order::Block) => "block placement",
+            Some(Order::RoundRobin) => "round-robin placement",
+            Some(Order::Listed(_)) => "listed placement",
+        })?;
+        write!(out, ", a rank is a {}", if self.whole_nodes() { "whole node" } else { "GPU" })
+    }
+}
