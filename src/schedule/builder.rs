@@ -57,13 +57,18 @@ impl RankBuilder {
     /// `later` starts after `earlier` has finished.
     #[inline]
     pub fn requires(&mut self, later: OpHandle, earlier: OpHandle) {
-        self.edges.push(Edge { later: later.0, earlier: earlier.0, on_start: false });
+        self.depends(later, earlier, false);
     }
 
     /// `later` starts after `earlier` has started.
     #[inline]
     pub fn irequires(&mut self, later: OpHandle, earlier: OpHandle) {
-        self.edges.push(Edge { later: later.0, earlier: earlier.0, on_start: true });
+        self.depends(later, earlier, true);
+    }
+
+    #[inline]
+    pub(crate) fn depends(&mut self, later: OpHandle, earlier: OpHandle, on_start: bool) {
+        self.edges.push(Edge { later: later.0, earlier: earlier.0, on_start });
     }
 
     /// Makes a lane stand for several thread blocks that share each operation's bytes.

@@ -1,9 +1,11 @@
 //! A schedule that is not built yet: a rule that gives any rank's program on demand.
 
+use std::io;
+
 use rayon::prelude::*;
 
 use super::{Part, RankBuilder, Schedule};
-use crate::{Limits, Result};
+use crate::{Error, Limits, Result};
 
 type Program = Box<dyn Fn(u32, &mut RankBuilder) + Send + Sync>;
 
@@ -39,14 +41,21 @@ impl Generator {
         Ok(schedule.with_groups(self.groups)?.with_warnings(self.warnings))
     }
 
-    /// Hands the ranks to `consume` in order, a few at a time.
+    /// Hands the ranks to `write` in order, a few at a time: the first one's number, and their
+    /// programs as if they were the only ranks.
     pub(crate) fn stream(
         &self,
         limits: &Limits,
-        consume: impl FnMut(&Part) -> Result<()>,
-    ) -> Result<()> {
-        self.check(limits)?;
-        generate_parts(limits, self.ranks, &self.program, consume)
+        mut write: impl FnMut(u32, &Schedule) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (mut next_rank, mut written) = (0, Ok(()));
+        let generated = generate_parts(limits, self.ranks, &self.program, |part| {
+            let piece = Schedule::from_part(part.clone());
+            written = write(next_rank, &piece);
+            next_rank += piece.ranks();
+            written.as_ref().copied().map_err(|error| Error::io("write", error))
+        });
+        written.and(generated.map_err(io::Error::other))
     }
 }
 

@@ -1,8 +1,21 @@
-//! GOAL, as text and in the binary form of txt2bin.
+//! GOAL, as text and in the binary form of txt2bin. `docs/goal.md` describes both.
+
+mod assemble;
+mod binary;
+mod block;
+mod chunks;
+mod export;
+mod fault;
+mod grammar;
+mod labels;
+mod text;
+
+pub(crate) use export::{Encoding, write, write_generated};
 
 use crate::files::Source;
-use crate::{Error, Result, Schedule};
+use crate::{Result, Schedule};
 
-pub(crate) fn read(_: Source) -> Result<Schedule> {
-    Err(Error::refused("not built yet"))
+/// Reads text or binary, whichever the content is.
+pub(crate) fn read(source: Source) -> Result<Schedule> {
+    if binary::recognises(&source) { binary::read(source) } else { text::read(source) }
 }
