@@ -128,6 +128,12 @@ impl Error {
         self.0.kind
     }
 
+    /// The cause and the hints, a line each, for a result that reports a failure.
+    pub(crate) fn lines(&self) -> Vec<String> {
+        let hints = self.0.hints.iter().map(|hint| format!("hint: {hint}"));
+        self.0.message.lines().map(str::to_owned).chain(hints).collect()
+    }
+
     /// Place, cause and hints on one line, for a table cell or another library's error.
     pub(crate) fn one_line(&self) -> String {
         let place = self.0.location.iter().map(|location| format!("{location}: "));

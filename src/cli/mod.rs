@@ -7,6 +7,7 @@ mod convert;
 mod explain;
 mod generate;
 mod grids;
+mod loggopsim;
 mod machine;
 mod noise;
 mod pictures;
@@ -19,6 +20,7 @@ mod validate;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -109,21 +111,38 @@ impl Resources {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse_from(with_command(std::env::args_os().collect()));
-    let Err(error) = execute(&arguments) else { return ExitCode::SUCCESS };
+    let arguments = with_command(std::env::args_os().collect()).map(Arguments::parse_from);
+    let Err(error) = arguments.and_then(|arguments| execute(&arguments)) else {
+        return ExitCode::SUCCESS;
+    };
     report::note(&error);
     ExitCode::from(if error.kind() == ErrorKind::Refused { 2 } else { 1 })
 }
 
 /// Puts in the `run` that may be left out.
-fn with_command(mut words: Vec<OsString>) -> Vec<OsString> {
-    let is_command = |word: &str| {
-        Command::has_subcommand(word) || ["help", "-h", "--help", "-V", "--version"].contains(&word)
-    };
-    if words.get(1).is_some_and(|word| !word.to_str().is_some_and(is_command)) {
-        words.insert(1, "run".into());
+fn with_command(mut words: Vec<OsString>) -> Result<Vec<OsString>> {
+    let text = |position: usize| words.get(position).map(|word| word.to_string_lossy());
+    let mut position = 1;
+    while let Some(flag) =
+        text(position).filter(|word| word.starts_with("--threads") || word.starts_with("--max-"))
+    {
+        position += if flag.contains('=') { 1 } else { 2 };
     }
-    words
+    let Some(first) = text(position) else { return Ok(words) };
+    let asks_version = first == "--version" || (first == "-V" && words.len() == 2);
+    if asks_version
+        || Command::has_subcommand(&first)
+        || ["help", "-h", "--help"].contains(&&*first)
+    {
+        return Ok(words);
+    }
+    if first.chars().all(char::is_alphabetic) && !Path::new(&*first).exists() {
+        let commands = Arguments::command();
+        let error = Error::refused(format!("`{first}` is neither a command nor a file"));
+        return Err(error.suggest(&first, commands.get_subcommands().map(clap::Command::get_name)));
+    }
+    words.insert(1, "run".into());
+    Ok(words)
 }
 
 fn execute(arguments: &Arguments) -> Result<()> {

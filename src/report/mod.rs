@@ -1,8 +1,10 @@
 //! Results for people and for scripts: text, JSON, CSV, plots and traces.
 
 pub(crate) mod calibration;
+pub(crate) mod check;
 pub(crate) mod links;
 pub(crate) mod plot;
+pub(crate) mod run;
 pub(crate) mod spread;
 mod table;
 pub(crate) mod trace;

@@ -50,8 +50,7 @@ impl Fault {
     pub(super) fn explain(self, rest: &[u8]) -> Error {
         const COLLECTIVES: [&str; 7] =
             ["allreduce", "allgather", "reducescatter", "broadcast", "bcast", "reduce", "alltoall"];
-        const PORTALS: [&str; 7] =
-            ["put", "get", "append", "tput", "tget", "tappend", "ctwait"];
+        const PORTALS: [&str; 7] = ["put", "get", "append", "tput", "tget", "tappend", "ctwait"];
         let word = word(rest);
         let lowercase = word.to_lowercase();
         let found = if word.is_empty() {

@@ -116,3 +116,15 @@ impl Run {
         self.json()["makespan_ns"].as_f64().unwrap()
     }
 }
+
+/// Each rank's finish time in nanoseconds, from a successful `--format json`.
+#[track_caller]
+pub(crate) fn finish_times(run: Run) -> Vec<f64> {
+    let report = run.json();
+    report["ranks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|rank| rank["finish_ns"].as_f64().unwrap())
+        .collect()
+}
