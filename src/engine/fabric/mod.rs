@@ -1,5 +1,7 @@
 //! The fabric model: messages share a graph of links.
 
+mod sharing;
+
 use super::observer::Observer;
 use super::{Outcome, Simulation};
 use crate::topology::Fabric;

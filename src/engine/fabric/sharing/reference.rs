@@ -1,0 +1,66 @@
+//! Max-min sharing the slow, obvious way: every rate is worked out afresh after every change.
+
+use super::{Demand, Sharing};
+use crate::Time;
+
+struct Flow {
+    owner: u32,
+    links: Vec<u32>,
+    limit: f64,
+    bytes: f64,
+    rate: f64,
+    end: Time,
+}
+
+pub(crate) struct SlowSharing {
+    capacities: Vec<f64>,
+    flows: Vec<Flow>,
+    since: Time,
+}
+
+/// Progressive filling for flows given as their links and their limit.
+pub(super) fn fair_rates(capacities: &[f64], flows: &[(&[u32], f64)]) -> Vec<f64> {
+    let mut rates: Vec<Option<f64>> = vec![None; flows.len()];
+    loop {
+        let share = |&link: &u32| {
+            let users = || (0..flows.len()).filter(|&flow| flows[flow].0.contains(&link));
+            let taken: f64 = users().filter_map(|flow| rates[flow]).sum();
+            let rising = users().filter(|&flow| rates[flow].is_none()).count();
+            (capacities[link as usize] - taken) / rising as f64
+        };
+        let stop = |flow: usize| flows[flow].0.iter().map(share).fold(flows[flow].1, f64::min);
+        let rising = (0..flows.len()).filter(|&flow| rates[flow].is_none());
+        match rising.map(|flow| (flow, stop(flow))).min_by(|a, b| a.1.total_cmp(&b.1)) {
+            Some((flow, level)) => rates[flow] = Some(level),
+            None => return rates.into_iter().flatten().collect(),
+        }
+    }
+}
+
+impl Sharing for SlowSharing {
+    fn new(capacities: impl Iterator<Item = f64>) -> Self {
+        Self { capacities: capacities.collect(), flows: Vec::new(), since: Time::ZERO }
+    }
+
+    fn start(&mut self, owner: u32, Demand { bytes, limit }: Demand, links: &[u32]) {
+        let (links, end) = (links.to_vec(), Time::OVERFLOW);
+        self.flows.push(Flow { owner, links, limit, bytes, rate: 0.0, end });
+    }
+
+    fn finish(&mut self, now: Time, owners: &mut Vec<u32>) {
+        owners.extend(self.flows.extract_if(.., |flow| flow.end <= now).map(|flow| flow.owner));
+        owners.sort_unstable();
+    }
+
+    fn settle(&mut self, now: Time) -> Option<Time> {
+        let elapsed = (now - std::mem::replace(&mut self.since, now)).as_ps() as f64;
+        let flows: Vec<_> = self.flows.iter().map(|flow| (&flow.links[..], flow.limit)).collect();
+        let rates = fair_rates(&self.capacities, &flows);
+        for (flow, rate) in self.flows.iter_mut().zip(rates) {
+            flow.bytes -= flow.rate * elapsed;
+            flow.rate = rate;
+            flow.end = now + Time::from_ps_f64(flow.bytes / rate);
+        }
+        self.flows.iter().map(|flow| flow.end).min()
+    }
+}
