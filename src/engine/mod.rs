@@ -60,6 +60,8 @@ pub struct Outcome {
     pub(crate) bytes: u64,
     /// What each link of a fabric carried, flags included.
     pub(crate) link_bytes: Vec<u64>,
+    /// The payload of the messages whose route is of each link class.
+    pub(crate) class_bytes: Vec<u64>,
     pub(crate) warnings: Vec<String>,
 }
 

@@ -72,6 +72,7 @@ impl Tally {
             messages,
             bytes,
             link_bytes: Vec::new(),
+            class_bytes: Vec::new(),
             warnings: short.into_iter().collect(),
         })
     }

@@ -1,12 +1,275 @@
-//! The fabric model: messages share a graph of links.
+//! The fabric model: LogGOPS per link class, on a graph of links that transfers share max-min
+//! fairly. `docs/fabric-model.md` states the rules.
+//!
+//! Transfers are fluids, so there are no packets, buffers or congestion control. This file runs
+//! the clock; `lanes` runs operations, `messages` moves and matches what they send, `costs` prices
+//! both, and `sharing` divides the links.
 
+mod costs;
+mod lanes;
+mod messages;
+mod outlets;
 mod sharing;
+mod slab;
 
+use std::collections::VecDeque;
+
+use costs::Costs;
+use lanes::{Lane, LocalWork};
+use messages::Message;
+use outlets::Outlets;
+use rustc_hash::FxHashMap;
+use sharing::{FairSharing, Sharing};
+use slab::Slab;
+
+use super::dependencies::{Dependencies, precedence};
+use super::matching::Matcher;
+use super::noise::Noise;
 use super::observer::Observer;
+use super::queue::{Event, EventQueue};
+use super::tally::Tally;
 use super::{Outcome, Simulation};
+use crate::schedule::{Kind, OpId};
 use crate::topology::Fabric;
-use crate::{Error, Result};
+use crate::{Result, Schedule, Time};
 
-pub(super) fn run(_: &Simulation<'_>, _: &Fabric, _: &mut impl Observer) -> Result<Outcome> {
-    Err(Error::refused("not built yet"))
+const OPERATIONS_BETWEEN_PROGRESS: u64 = 1 << 15;
+/// Marks the owner of a flow as local work, not a message.
+const LOCAL: u32 = 1 << 31;
+
+/// An operation with the rank that runs it.
+#[derive(Clone, Copy, Debug)]
+struct Task {
+    rank: u32,
+    op: OpId,
+}
+
+/// What happens at a known time. The end of a flow is not known, and comes from `sharing`.
+#[derive(Clone, Copy, Debug)]
+enum Step {
+    /// An operation frees its lane and finishes.
+    Done(Task),
+    /// A rendezvous send frees its lane.
+    FreeLane(Task),
+    /// A rendezvous send finishes.
+    Finish(Task),
+    /// The overhead of local work is over, and its bytes start to move.
+    Stream(u32),
+    /// The overhead of a message's send is over.
+    Ready(u32),
+    /// A rank that receives with wildcards learns of a message.
+    Announce(u32),
+    /// The handshake of a message is over.
+    Cleared(u32),
+    /// An outlet can start the next of its messages.
+    Open(u32),
+    /// A message has both arrived and been matched.
+    Receive(u32),
+}
+
+struct Engine<'a, O, S> {
+    schedule: &'a Schedule,
+    noise: Option<&'a Noise>,
+    observer: &'a mut O,
+    costs: Costs<'a>,
+    now: Time,
+    queue: EventQueue<Step>,
+    last_order: u32,
+    dependencies: Dependencies<'a>,
+    /// What the present step has released.
+    released: Vec<Task>,
+    lanes: Vec<Lane>,
+    local_work: Slab<LocalWork>,
+    messages: Slab<Message>,
+    matcher: Matcher<u32>,
+    /// For each rank, whether any of its receives has a wildcard.
+    has_wildcards: Vec<bool>,
+    /// Messages to such ranks that are not matched yet, by lane and destination, as sent.
+    unannounced: FxHashMap<(u32, u32), VecDeque<u32>>,
+    outlets: Outlets,
+    sharing: S,
+    flows_changed: bool,
+    link_bytes: Vec<u64>,
+    class_bytes: Vec<u64>,
+    finish_times: Vec<Time>,
+    tally: Tally,
+}
+
+pub(super) fn run(
+    simulation: &Simulation<'_>,
+    fabric: &Fabric,
+    observer: &mut impl Observer,
+) -> Result<Outcome> {
+    Engine::<_, FairSharing>::new(simulation, fabric, observer).run(simulation.progress)
+}
+
+impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {
+    fn new(simulation: &Simulation<'a>, fabric: &'a Fabric, observer: &'a mut O) -> Self {
+        let schedule = simulation.schedule;
+        let costs = Costs::new(schedule, fabric);
+        Self {
+            schedule,
+            noise: simulation.noise,
+            observer,
+            sharing: S::new(costs.capacities().iter().copied()),
+            costs,
+            now: Time::ZERO,
+            queue: EventQueue::new(),
+            last_order: 0,
+            dependencies: Dependencies::new(schedule, false),
+            released: Vec::new(),
+            lanes: vec![Lane::default(); schedule.total_lanes()],
+            local_work: Slab::default(),
+            messages: Slab::default(),
+            matcher: Matcher::new(schedule.ranks()),
+            has_wildcards: messages::ranks_with_wildcards(schedule),
+            unannounced: FxHashMap::default(),
+            outlets: Outlets::default(),
+            flows_changed: false,
+            link_bytes: vec![0; fabric.links().len()],
+            class_bytes: vec![0; fabric.classes().len()],
+            finish_times: vec![Time::ZERO; schedule.ranks() as usize],
+            tally: Tally::default(),
+        }
+    }
+
+    fn run(mut self, progress: Option<&(dyn Fn(u64) + Sync)>) -> Result<Outcome> {
+        self.admit_roots()?;
+        let (mut flows_due, mut owners, mut reported) = (None, Vec::new(), 0);
+        loop {
+            self.run_steps()?;
+            // Rates are worked out once for all that happens at one moment.
+            if std::mem::take(&mut self.flows_changed) {
+                flows_due = self.sharing.settle(self.now);
+            }
+            let Some(next) = self.queue.next_time().into_iter().chain(flows_due).min() else {
+                return self.conclude();
+            };
+            self.now = next;
+            if flows_due == Some(next) {
+                self.end_flows(&mut owners)?;
+            }
+            let finished = self.dependencies.finished();
+            if finished >= reported + OPERATIONS_BETWEEN_PROGRESS {
+                reported = finished;
+                progress.inspect(|progress| progress(finished));
+            }
+        }
+    }
+
+    fn admit_roots(&mut self) -> Result<()> {
+        let mut roots = Vec::new();
+        (0..self.schedule.ranks()).try_for_each(|rank| {
+            self.dependencies.begin(rank, &mut roots);
+            self.released.extend(roots.iter().map(|&op| Task { rank, op }));
+            self.admit_released()
+        })
+    }
+
+    /// Runs the steps of the present moment.
+    fn run_steps(&mut self) -> Result<()> {
+        while self.queue.next_time() == Some(self.now)
+            && let Some(event) = self.queue.pop()
+        {
+            match event.what {
+                Step::Done(task) => {
+                    self.finish(task);
+                    self.free_lane(task)?;
+                }
+                Step::FreeLane(task) => self.free_lane(task)?,
+                Step::Finish(task) => self.finish(task),
+                Step::Stream(work) => self.stream(work)?,
+                Step::Ready(message) => self.offer(message)?,
+                Step::Announce(message) => self.announce(message),
+                Step::Cleared(message) => self.join_outlet(message)?,
+                Step::Open(outlet) => self.open_outlet(outlet)?,
+                Step::Receive(message) => self.receive(message)?,
+            }
+            self.admit_released()?;
+        }
+        Ok(())
+    }
+
+    fn end_flows(&mut self, owners: &mut Vec<u32>) -> Result<()> {
+        self.flows_changed = true;
+        self.sharing.finish(self.now, owners);
+        owners.drain(..).try_for_each(|owner| {
+            self.end_flow(owner)?;
+            self.admit_released()
+        })
+    }
+
+    /// Sets the bytes that `costs` priced last moving.
+    fn start_flow(&mut self, owner: u32, cost: &costs::Cost) -> Result<()> {
+        for &link in self.costs.links() {
+            let bytes = &mut self.link_bytes[link as usize];
+            *bytes = bytes.saturating_add(cost.wire_bytes);
+        }
+        if cost.demand.bytes == 0.0 {
+            return self.end_flow(owner);
+        }
+        self.flows_changed = true;
+        self.sharing.start(owner, cost.demand, self.costs.links());
+        Ok(())
+    }
+
+    fn end_flow(&mut self, owner: u32) -> Result<()> {
+        if owner & LOCAL == 0 {
+            return self.end_message(owner);
+        }
+        self.end_stream(owner & !LOCAL);
+        Ok(())
+    }
+
+    /// Posts what has been released, or lines it up for its lane. That may release more.
+    #[inline]
+    fn admit_released(&mut self) -> Result<()> {
+        let (schedule, mut next) = (self.schedule, 0);
+        while next < self.released.len() {
+            let end = self.released.len();
+            if end - next > 1 {
+                self.released[next..].sort_by_key(|task| precedence(schedule.op(task.op).kind()));
+            }
+            for index in std::mem::replace(&mut next, end)..end {
+                let task = self.released[index];
+                match schedule.op(task.op).kind() {
+                    Kind::Recv => self.post(task),
+                    _ => self.claim_lane(task, Time::ZERO)?,
+                }
+            }
+        }
+        self.released.clear();
+        Ok(())
+    }
+
+    #[inline]
+    fn at(&mut self, time: Time, what: Step) {
+        self.last_order = self.last_order.wrapping_add(1);
+        self.queue.push(Event { time, order: self.last_order, what });
+    }
+
+    #[inline]
+    fn start(&mut self, Task { rank, op }: Task) {
+        self.observer.started(op, self.now);
+        self.dependencies.start(op, self.now, |op| self.released.push(Task { rank, op }));
+    }
+
+    #[inline]
+    fn finish(&mut self, Task { rank, op }: Task) {
+        self.observer.finished(op, self.now);
+        self.finish_times[rank as usize] = self.now;
+        self.dependencies.finish(op, self.now, |op| self.released.push(Task { rank, op }));
+    }
+
+    fn conclude(self) -> Result<Outcome> {
+        let is_rendezvous = |op: OpId| self.costs.is_rendezvous(op);
+        let outcome = self.tally.conclude(
+            self.schedule,
+            &self.dependencies,
+            &self.matcher,
+            is_rendezvous,
+            self.finish_times,
+        )?;
+        Ok(Outcome { link_bytes: self.link_bytes, class_bytes: self.class_bytes, ..outcome })
+    }
 }

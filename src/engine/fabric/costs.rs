@@ -1,0 +1,185 @@
+//! What an operation costs on a fabric, and which links its bytes cross.
+
+use super::Task;
+use super::sharing::Demand;
+use crate::schedule::{Kind, Op, OpId, Transport};
+use crate::topology::{Fabric, Price};
+use crate::{Bytes, Result, Schedule, Time};
+
+/// The costs of a send or of local work that moves bytes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Cost {
+    /// The link class that sets its parameters.
+    pub(super) class: u32,
+    /// Holds the lane before the first byte.
+    pub(super) overhead: Time,
+    /// Holds a sender's lane after that.
+    pub(super) per_byte: Time,
+    pub(super) latency: Time,
+    pub(super) gap: Time,
+    pub(super) receive_overhead: Time,
+    pub(super) is_rendezvous: bool,
+    /// What each of its links carries.
+    pub(super) wire_bytes: u64,
+    pub(super) demand: Demand,
+}
+
+pub(super) struct Costs<'a> {
+    schedule: &'a Schedule,
+    fabric: &'a Fabric,
+    /// Bytes a picosecond.
+    capacities: Vec<f64>,
+    links: Vec<u32>,
+}
+
+impl<'a> Costs<'a> {
+    pub(super) fn new(schedule: &'a Schedule, fabric: &'a Fabric) -> Self {
+        let capacities = fabric.links().iter().map(|link| per_picosecond(link.capacity)).collect();
+        Self { schedule, fabric, capacities, links: Vec::new() }
+    }
+
+    pub(super) fn capacities(&self) -> &[f64] {
+        &self.capacities
+    }
+
+    /// The links of the operation that was priced last, its first link first.
+    pub(super) fn links(&self) -> &[u32] {
+        &self.links
+    }
+
+    /// How long work of that `duration` takes on a rank that may be slow.
+    #[inline]
+    pub(super) fn slowed(&self, rank: u32, duration: Time) -> Time {
+        duration.scaled(self.fabric.slowdown(rank))
+    }
+
+    pub(super) fn is_rendezvous(&self, send: OpId) -> bool {
+        let op = self.schedule.op(send);
+        let route = self.fabric.route(self.schedule.rank_of(send), op.peer(), op.nic(), &mut vec![]);
+        route.is_ok_and(|route| self.needs_handshake(op, route.class))
+    }
+
+    fn needs_handshake(&self, send: &Op, class: u32) -> bool {
+        send.transport() == Transport::Plain
+            && send.size() > self.fabric.classes()[class as usize].eager_limit
+    }
+
+    /// Prices anything but a calc or a receive.
+    #[inline]
+    pub(super) fn of(&mut self, task: Task) -> Result<Cost> {
+        let op = self.schedule.op(task.op);
+        let cost = match op.kind() {
+            Kind::Send => self.of_send(task, op),
+            _ => self.of_local_work(task, op),
+        };
+        cost.map_err(|error| error.hint(format!("needed by {}", self.schedule.describe(task.op))))
+    }
+
+    #[inline]
+    fn of_send(&mut self, task: Task, op: &Op) -> Result<Cost> {
+        let route = self.fabric.route(task.rank, op.peer(), op.nic(), &mut self.links)?;
+        let class = &self.fabric.classes()[route.class as usize];
+        let bytes = further_bytes(op);
+        let plain = Cost {
+            class: route.class,
+            overhead: self.slowed(task.rank, class.overhead),
+            per_byte: self.slowed(task.rank, class.overhead_per_byte.times(bytes)),
+            latency: route.latency,
+            gap: class.gap,
+            receive_overhead: class.overhead,
+            is_rendezvous: self.needs_handshake(op, route.class),
+            wire_bytes: op.size().0,
+            demand: Demand { bytes: bytes.0 as f64, limit: self.slowest_link() },
+        };
+        Ok(match op.transport() {
+            Transport::Plain | Transport::Dma => plain,
+            transport => {
+                let price = self.fabric.gpu().message(transport, route.kind);
+                self.at_price(task, &price, plain)
+            }
+        })
+    }
+
+    fn of_local_work(&mut self, task: Task, op: &Op) -> Result<Cost> {
+        self.links.clear();
+        let (class, latency) = match op.kind() {
+            Kind::Multicast | Kind::SwitchReduce => self.route_through_switch(task.rank, op)?,
+            _ => {
+                let memory = self.fabric.memory_link(task.rank);
+                self.links.push(memory);
+                (self.fabric.links()[memory as usize].class, Time::ZERO)
+            }
+        };
+        let limit = self.slowest_link() / self.fabric.slowdown(task.rank);
+        let bare = Cost {
+            class,
+            overhead: Time::ZERO,
+            per_byte: Time::ZERO,
+            latency,
+            gap: Time::ZERO,
+            receive_overhead: Time::ZERO,
+            is_rendezvous: false,
+            wire_bytes: 0,
+            demand: Demand { bytes: 0.0, limit },
+        };
+        Ok(self.at_price(task, &self.fabric.gpu().local(op.kind(), op.transport()), bare))
+    }
+
+    /// A multicast goes up the rank's own port and down every member's. A reduction comes the
+    /// other way, after its request has gone out.
+    fn route_through_switch(&mut self, rank: u32, op: &Op) -> Result<(u32, Time)> {
+        let mut ports = self.fabric.switch_ports(&[&[rank], self.schedule.group(op.peer())].concat())?;
+        if op.kind() == Kind::SwitchReduce {
+            ports.iter_mut().for_each(|port| std::mem::swap(&mut port.up, &mut port.down));
+        }
+        let latency = |link: u32| self.fabric.links()[link as usize].latency;
+        self.links.extend(ports[1..].iter().map(|port| port.down));
+        let farthest = self.links.iter().map(|&link| latency(link)).max().unwrap_or_default();
+        let one_way = latency(ports[0].up) + farthest;
+        self.links.push(ports[0].up);
+        // Ranks that share a GPU share its port.
+        self.links.sort_unstable();
+        self.links.dedup();
+        let is_round_trip = op.kind() == Kind::SwitchReduce;
+        Ok((ports[0].class, if is_round_trip { one_way + one_way } else { one_way }))
+    }
+
+    /// `base`, with what the GPU's way of moving the bytes changes about it.
+    #[inline]
+    fn at_price(&self, task: Task, price: &Price, base: Cost) -> Cost {
+        let op = self.schedule.op(task.op);
+        let blocks = self.schedule.lanes(task.rank)[op.lane_index() as usize].blocks;
+        let payload_rate = match op.transport() {
+            Transport::Plain | Transport::Dma => f64::INFINITY,
+            _ => per_picosecond(price.block_rate) * f64::from(blocks),
+        } / self.fabric.slowdown(task.rank);
+        let (bytes, inflation) = (further_bytes(op).0 as f64, price.wire_bytes / price.efficiency);
+        Cost {
+            overhead: self.slowed(task.rank, price.overhead),
+            per_byte: Time::from_ps_f64(bytes / payload_rate),
+            latency: base.latency + price.latency,
+            receive_overhead: price.receive_overhead,
+            wire_bytes: (op.size().0 as f64 * price.wire_bytes) as u64,
+            demand: Demand {
+                bytes: bytes * inflation,
+                limit: base.demand.limit.min(payload_rate * inflation),
+            },
+            ..base
+        }
+    }
+
+    #[inline]
+    fn slowest_link(&self) -> f64 {
+        let capacities = self.links.iter().map(|&link| self.capacities[link as usize]);
+        capacities.fold(f64::INFINITY, f64::min)
+    }
+}
+
+/// LogGOPS charges for every byte but the first, which the overhead covers.
+fn further_bytes(op: &Op) -> Bytes {
+    Bytes(op.size().0.saturating_sub(1))
+}
+
+fn per_picosecond(rate: crate::units::Rate) -> f64 {
+    rate.gigabytes_per_second() / 1e3
+}

@@ -1,0 +1,231 @@
+//! A message's life: sent, matched, let out of its outlet, arrived, received.
+//!
+//! A receive that names its source and tag can only ever take the next such message, so the two
+//! are matched as soon as the message is sent. Only a rank that uses wildcards has to wait and see
+//! which message reaches it first.
+
+use super::sharing::Sharing;
+use super::{Engine, Step, Task};
+use crate::engine::matching::{self, Envelope};
+use crate::engine::observer::{Flight, Observer, Work};
+use crate::schedule::{Kind, Op, OpId, Transport};
+use crate::{Operation, Result, Schedule, Time};
+
+#[derive(Clone, Copy)]
+pub(super) struct Message {
+    send: Task,
+    to: u32,
+    recv: Option<OpId>,
+    outlet: u32,
+    is_rendezvous: bool,
+    /// Whether its match came after its handshake's request had arrived.
+    was_matched_late: bool,
+    is_announced: bool,
+    has_left: bool,
+    /// One way.
+    latency: Time,
+    gap: Time,
+    receive_overhead: Time,
+    /// When its send frees the lane.
+    lane_free: Time,
+    /// See [`Flight`].
+    ready: Time,
+    departed: Time,
+    arrived: Time,
+}
+
+pub(super) fn ranks_with_wildcards(schedule: &Schedule) -> Vec<bool> {
+    let has_wildcard = |op: &Op| {
+        op.kind() == Kind::Recv
+            && (op.peer() == Operation::ANY_SOURCE || op.tag() == Operation::ANY_TAG)
+    };
+    let any_in = |rank| schedule.op_ids(rank).any(|op| has_wildcard(schedule.op(op)));
+    (0..schedule.ranks()).map(any_in).collect()
+}
+
+impl<O: Observer, S: Sharing> Engine<'_, O, S> {
+    /// Starts a send, which has its lane.
+    pub(super) fn send(&mut self, task: Task) -> Result<()> {
+        let op = self.schedule.op(task.op);
+        let cost = self.costs.of(task)?;
+        let noise = self.noise_on(task, cost.overhead);
+        let ready = self.now + cost.overhead + noise;
+        let lane_free = ready + cost.per_byte;
+        self.report_hold(task, Work::Send, self.now..lane_free, cost.per_byte, noise);
+        self.tally.sent(op.size());
+        let class_bytes = &mut self.class_bytes[cost.class as usize];
+        *class_bytes = class_bytes.saturating_add(op.size().0);
+        let message = self.messages.insert(Message {
+            send: task,
+            to: op.peer(),
+            recv: None,
+            outlet: self.outlets.of(self.lane_of(task), self.costs.links()[0]),
+            is_rendezvous: cost.is_rendezvous,
+            was_matched_late: false,
+            is_announced: false,
+            has_left: false,
+            latency: cost.latency,
+            gap: cost.gap,
+            receive_overhead: cost.receive_overhead,
+            lane_free,
+            ready,
+            departed: ready,
+            arrived: ready,
+        });
+        self.at(ready, Step::Ready(message));
+        Ok(())
+    }
+
+    /// Offers a message to its receiver and, if it is eager, to its outlet.
+    pub(super) fn offer(&mut self, id: u32) -> Result<()> {
+        let Message { send, to, is_rendezvous, latency, lane_free, .. } = self.messages[id];
+        if self.has_wildcards[to as usize] {
+            self.unannounced.entry((self.lane_of(send), to)).or_default().push_back(id);
+            if is_rendezvous {
+                self.at(self.now + latency, Step::Announce(id));
+            }
+        } else {
+            self.deliver(id);
+        }
+        if !is_rendezvous {
+            self.join_outlet(id)?;
+        }
+        if lane_free > self.now {
+            self.at(lane_free, if is_rendezvous { Step::FreeLane(send) } else { Step::Done(send) });
+            return Ok(());
+        }
+        if !is_rendezvous {
+            self.finish(send);
+        }
+        self.free_lane(send)
+    }
+
+    /// Lets a message be matched, once those that its lane sent to that rank before it have been.
+    pub(super) fn announce(&mut self, id: u32) {
+        self.messages[id].is_announced = true;
+        let key = (self.lane_of(self.messages[id].send), self.messages[id].to);
+        let mut line = self.unannounced.remove(&key).unwrap_or_default();
+        while let Some(first) = line.pop_front_if(|first| self.messages[*first].is_announced) {
+            self.deliver(first);
+        }
+        if !line.is_empty() {
+            self.unannounced.insert(key, line);
+        }
+    }
+
+    #[inline]
+    fn deliver(&mut self, id: u32) {
+        let Message { send, to, .. } = self.messages[id];
+        let message = matching::Message { send: send.op, source: send.rank, state: id };
+        if let Some(recv) = self.matcher.deliver(to, self.schedule.op(send.op).tag(), message) {
+            self.pair(id, recv);
+        }
+    }
+
+    #[inline]
+    pub(super) fn post(&mut self, task: Task) {
+        self.start(task);
+        let op = self.schedule.op(task.op);
+        let wanted = Envelope { source: op.peer(), tag: op.tag() };
+        if let Some(message) = self.matcher.post(task.rank, wanted, task.op) {
+            self.pair(message.state, task.op);
+        }
+    }
+
+    #[inline]
+    fn pair(&mut self, id: u32, recv: OpId) {
+        let message = &mut self.messages[id];
+        message.recv = Some(recv);
+        self.observer.matched(message.send.op, recv);
+        self.tally.matched(self.schedule, message.send.op, recv);
+        if message.is_rendezvous {
+            let requested = message.ready + message.latency;
+            if self.now > requested {
+                (message.was_matched_late, message.ready) = (true, self.now);
+            }
+            let cleared = requested.max(self.now) + message.latency;
+            self.at(cleared, Step::Cleared(id));
+        } else if message.has_left {
+            let arrived = message.arrived;
+            self.at(arrived.max(self.now), Step::Receive(id));
+        }
+    }
+
+    #[inline]
+    pub(super) fn join_outlet(&mut self, id: u32) -> Result<()> {
+        let index = self.messages[id].outlet;
+        let outlet = &mut self.outlets[index];
+        let (was_taken, free_at) = (std::mem::replace(&mut outlet.is_taken, true), outlet.free_at);
+        if !was_taken && free_at <= self.now {
+            return self.depart(id);
+        }
+        outlet.waiting.push_back(id);
+        if !was_taken {
+            self.at(free_at, Step::Open(index));
+        }
+        Ok(())
+    }
+
+    pub(super) fn open_outlet(&mut self, outlet: u32) -> Result<()> {
+        self.outlets[outlet].waiting.pop_front().map_or(Ok(()), |id| self.depart(id))
+    }
+
+    fn depart(&mut self, id: u32) -> Result<()> {
+        self.messages[id].departed = self.now;
+        // Pricing it again is cheaper than keeping the route of every message that waits.
+        let cost = self.costs.of(self.messages[id].send)?;
+        self.start_flow(id, &cost)
+    }
+
+    /// The last byte of a message has left.
+    pub(super) fn end_message(&mut self, id: u32) -> Result<()> {
+        let message = &mut self.messages[id];
+        (message.has_left, message.arrived) = (true, self.now + message.latency);
+        let message = *message;
+        let outlet = &mut self.outlets[message.outlet];
+        (outlet.free_at, outlet.is_taken) = (self.now + message.gap, !outlet.waiting.is_empty());
+        if outlet.is_taken {
+            self.at(self.now + message.gap, Step::Open(message.outlet));
+        }
+        if message.recv.is_some() {
+            self.at(message.arrived, Step::Receive(id));
+        } else if self.has_wildcards[message.to as usize] {
+            self.at(message.arrived, Step::Announce(id));
+        }
+        match message.is_rendezvous {
+            true if message.lane_free > self.now => {
+                self.at(message.lane_free, Step::Finish(message.send));
+            }
+            true => self.finish(message.send),
+            false => {}
+        }
+        if O::LISTENS { self.report_flight(&message) } else { Ok(()) }
+    }
+
+    pub(super) fn receive(&mut self, id: u32) -> Result<()> {
+        let message = self.messages.remove(id);
+        let Some(op) = message.recv else { return Ok(()) };
+        let task = Task { rank: message.to, op };
+        if self.schedule.op(op).transport() == Transport::Dma {
+            self.finish(task);
+            return Ok(());
+        }
+        self.claim_lane(task, message.receive_overhead)
+    }
+
+    fn report_flight(&mut self, message: &Message) -> Result<()> {
+        let Message { send, to, ready, departed, arrived, .. } = *message;
+        let crossings = match (message.is_rendezvous, message.was_matched_late) {
+            (false, _) => 1,
+            (true, true) => 2,
+            (true, false) => 3,
+        };
+        let latency = std::iter::repeat_n(message.latency, crossings).sum();
+        let demand = self.costs.of(send)?.demand;
+        let transfer = Time::from_ps_f64(demand.bytes / demand.limit).min(self.now - departed);
+        let (send, from) = (send.op, send.rank);
+        let flight = Flight { send, from, to, ready, departed, arrived, latency, transfer };
+        self.observer.flew(flight, self.costs.links());
+        Ok(())
+    }
+}
