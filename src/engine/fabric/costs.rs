@@ -94,8 +94,8 @@ impl<'a> Costs<'a> {
         Ok(match op.transport() {
             Transport::Plain | Transport::Dma => plain,
             transport => {
-                let price = self.fabric.gpu().message(transport, route.kind);
-                self.at_price(task, &price, plain)
+                let price = self.fabric.gpu().message(transport, self.fabric.is_network(route.class));
+                self.at_price(task, &price, Cost { gap: Time::ZERO, ..plain })
             }
         })
     }
@@ -148,21 +148,20 @@ impl<'a> Costs<'a> {
     #[inline]
     fn at_price(&self, task: Task, price: &Price, base: Cost) -> Cost {
         let op = self.schedule.op(task.op);
-        let blocks = self.schedule.lanes(task.rank)[op.lane_index() as usize].blocks;
+        let lane = self.schedule.lanes(task.rank)[op.lane_index() as usize];
         let payload_rate = match op.transport() {
             Transport::Plain | Transport::Dma => f64::INFINITY,
-            _ => per_picosecond(price.block_rate) * f64::from(blocks),
+            _ => per_picosecond(price.block_rate) * f64::from(lane.blocks),
         } / self.fabric.slowdown(task.rank);
         let (bytes, inflation) = (further_bytes(op).0 as f64, price.wire_bytes / price.efficiency);
         Cost {
             overhead: self.slowed(task.rank, price.overhead),
             per_byte: Time::from_ps_f64(bytes / payload_rate),
             latency: base.latency + price.latency,
-            receive_overhead: price.receive_overhead,
             wire_bytes: (op.size().0 as f64 * price.wire_bytes) as u64,
             demand: Demand {
                 bytes: bytes * inflation,
-                limit: base.demand.limit.min(payload_rate * inflation),
+                limit: (base.demand.limit * f64::from(lane.share).min(1.0)).min(payload_rate * inflation),
             },
             ..base
         }

@@ -206,7 +206,8 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         let message = self.messages.remove(id);
         let Some(op) = message.recv else { return Ok(()) };
         let task = Task { rank: message.to, op };
-        if self.schedule.op(op).transport() == Transport::Dma {
+        // Thread blocks and copy engines write straight into the receiver's memory.
+        if self.schedule.op(op).transport() != Transport::Plain {
             self.finish(task);
             return Ok(());
         }
