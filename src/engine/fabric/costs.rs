@@ -3,7 +3,8 @@
 use super::Task;
 use super::sharing::Demand;
 use crate::schedule::{Kind, Op, OpId, Transport};
-use crate::topology::{Fabric, Price};
+use crate::topology::gpu::Price;
+use crate::topology::{Fabric, PathKind};
 use crate::{Bytes, Result, Schedule, Time};
 
 /// The costs of a send or of local work that moves bytes.
@@ -94,7 +95,7 @@ impl<'a> Costs<'a> {
         Ok(match op.transport() {
             Transport::Plain | Transport::Dma => plain,
             transport => {
-                let price = self.fabric.gpu().message(transport, self.fabric.is_network(route.class));
+                let price = self.fabric.gpu().message(transport, route.kind == PathKind::Network);
                 self.at_price(task, &price, Cost { gap: Time::ZERO, ..plain })
             }
         })

@@ -11,6 +11,8 @@ mod messages;
 mod outlets;
 mod sharing;
 mod slab;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 
