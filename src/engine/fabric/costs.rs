@@ -56,7 +56,8 @@ impl<'a> Costs<'a> {
 
     pub(super) fn is_rendezvous(&self, send: OpId) -> bool {
         let op = self.schedule.op(send);
-        let route = self.fabric.route(self.schedule.rank_of(send), op.peer(), op.nic(), &mut vec![]);
+        let route =
+            self.fabric.route(self.schedule.rank_of(send), op.peer(), op.nic(), &mut vec![]);
         route.is_ok_and(|route| self.needs_handshake(op, route.class))
     }
 
@@ -129,7 +130,8 @@ impl<'a> Costs<'a> {
     /// A multicast goes up the rank's own port and down every member's. A reduction comes the
     /// other way, after its request has gone out.
     fn route_through_switch(&mut self, rank: u32, op: &Op) -> Result<(u32, Time)> {
-        let mut ports = self.fabric.switch_ports(&[&[rank], self.schedule.group(op.peer())].concat())?;
+        let mut ports =
+            self.fabric.switch_ports(&[&[rank], self.schedule.group(op.peer())].concat())?;
         if op.kind() == Kind::SwitchReduce {
             ports.iter_mut().for_each(|port| std::mem::swap(&mut port.up, &mut port.down));
         }
@@ -162,7 +164,8 @@ impl<'a> Costs<'a> {
             wire_bytes: (op.size().0 as f64 * price.wire_bytes) as u64,
             demand: Demand {
                 bytes: bytes * inflation,
-                limit: (base.demand.limit * f64::from(lane.share).min(1.0)).min(payload_rate * inflation),
+                limit: (base.demand.limit * f64::from(lane.share).min(1.0))
+                    .min(payload_rate * inflation),
             },
             ..base
         }

@@ -102,7 +102,10 @@ pub(super) fn run(
     fabric: &Fabric,
     observer: &mut impl Observer,
 ) -> Result<Outcome> {
-    Engine::<_, FairSharing>::new(simulation, fabric, observer).run(simulation.progress)
+    let engine = Engine::<_, FairSharing>::new(simulation, fabric, observer);
+    let mut outcome = engine.run(simulation.progress)?;
+    outcome.warnings.extend_from_slice(fabric.warnings());
+    Ok(outcome)
 }
 
 impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {

@@ -31,7 +31,8 @@ fn cluster() -> Fabric {
         nodes_per_leaf = 1
         oversubscription = 1.5
     "#;
-    let text = SWITCH.replace("gpus = 8", node) + network;
+    let links = r#"links = [{ from = "gpu*", to = "nic*", class = "wire" }, "#;
+    let text = SWITCH.replace("gpus = 8", node).replace("links = [", links) + network;
     Topology::parse("cluster.toml", &text).unwrap().fabric(RANKS).unwrap()
 }
 
@@ -159,7 +160,8 @@ fn a_lane_does_one_thing_at_a_time() {
 fn no_link_carries_more_than_its_capacity_in_any_stretch_of_time() {
     for_random_runs(|Simulation { schedule, .. }, fabric, _, facts| {
         for (index, link) in fabric.links().iter().enumerate() {
-            let crossing = facts.flights.iter().filter(|(_, links)| links.contains(&(index as u32)));
+            let crossing =
+                facts.flights.iter().filter(|(_, links)| links.contains(&(index as u32)));
             let transfers: Vec<(Time, Time, u64)> = crossing
                 .map(|(flight, links)| {
                     let latency = links.iter().map(|&link| fabric.links()[link as usize].latency);
@@ -168,7 +170,8 @@ fn no_link_carries_more_than_its_capacity_in_any_stretch_of_time() {
                 })
                 .collect();
             for (from, to) in transfers.iter().flat_map(|a| transfers.iter().map(|b| (a.0, b.1))) {
-                let within = transfers.iter().filter(|transfer| from <= transfer.0 && transfer.1 <= to);
+                let within =
+                    transfers.iter().filter(|transfer| from <= transfer.0 && transfer.1 <= to);
                 let bytes: u64 = within.map(|transfer| transfer.2).sum();
                 let possible = link.capacity.gigabytes_per_second() * (to - from).as_ns();
                 assert!(bytes as f64 <= possible + 1.0, "{}", fabric.link_name(index as u32));

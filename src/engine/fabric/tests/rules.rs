@@ -132,7 +132,8 @@ fn a_transfer_does_not_hold_the_receiving_lane() {
 #[test]
 fn a_put_lands_on_a_busy_lane_and_needs_no_handshake() {
     let put = Operation::send(LARGE, 1).transport(Transport::Dma);
-    let mut receiver = chain([Operation::recv(LARGE, 0).transport(Transport::Dma), calc(90_000).lane(1)]);
+    let mut receiver =
+        chain([Operation::recv(LARGE, 0).transport(Transport::Dma), calc(90_000).lane(1)]);
     receiver.add(calc(100_000));
     assert_eq!(finish([program([put]), receiver]), [O, O + LARGE_TIME + L + 90_000.0]);
 }
@@ -224,9 +225,8 @@ fn a_slow_rank_stretches_its_own_work_only() {
 
 #[test]
 fn two_blocking_rendezvous_sends_are_stuck() {
-    let head_on = |size| {
-        [1, 0].map(|peer| chain([Operation::send(size, peer), Operation::recv(size, peer)]))
-    };
+    let head_on =
+        |size| [1, 0].map(|peer| chain([Operation::send(size, peer), Operation::recv(size, peer)]));
     assert!(run_on(&switch(), head_on(EAGER)).is_ok());
     let error = run_on(&switch(), head_on(LARGE)).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Stuck);
