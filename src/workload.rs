@@ -24,13 +24,13 @@ pub(crate) struct Workload {
     #[arg(value_name = "INPUT", conflicts_with = "pattern")]
     pub(crate) files: Vec<PathBuf>,
     /// Generate the schedule: a collective, one of Schedgen's patterns, halo or stencil
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, alias = "ptrn", value_name = "NAME")]
     pub(crate) pattern: Option<String>,
     /// The number of ranks of a pattern
-    #[arg(long, value_name = "N")]
+    #[arg(long, alias = "commsize", value_name = "N")]
     pub(crate) ranks: Option<u32>,
     /// The message size of a pattern, or the largest buffer of an MSCCL or MSCCL++ file
-    #[arg(long, value_name = "BYTES")]
+    #[arg(long, alias = "datasize", value_name = "BYTES")]
     pub(crate) size: Option<Bytes>,
     /// The root of a pattern that has one [default: 0]
     #[arg(long, value_name = "RANK")]
@@ -156,15 +156,15 @@ impl Workload {
             FileFormat::CallLog => {
                 call_log::read(source, others, request, &self.call_log, &self.collective)
             }
+            FileFormat::Trace => liballprof::read(source, others, request, &self.trace),
             _ if !others.is_empty() => {
                 let message = format!("unexpected second input {}", others[0].display());
                 Err(Error::refused(message)
-                    .hint("only the call logs of a job come in several files"))
+                    .hint("only the traces and call logs of a job come in several files"))
             }
             FileFormat::Goal => goal::read(source),
             FileFormat::Msccl => msccl::read(source, request, &self.msccl),
             FileFormat::Mscclpp => mscclpp::read(source, request, &self.mscclpp),
-            FileFormat::Trace => liballprof::read(source, request, &self.trace),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Reading and writing files: decompression and encodings going in, all or nothing going out.
 
 mod input;
+mod lines;
 mod output;
 pub(crate) mod xml;
 

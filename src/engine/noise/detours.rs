@@ -27,12 +27,9 @@ impl Detours {
     pub(super) fn read(source: Source) -> Result<Self> {
         let name = source.name();
         let mut detours: Vec<Detour> = Vec::new();
-        for (number, line) in (1..).zip(source.text()?.lines()) {
-            let place = |error: Error| {
-                error.at(Location::span_from_line(&name, number, line.as_bytes(), 0..line.len()))
-            };
-            detours.extend(parse_line(line, detours.last()).map_err(place)?);
-        }
+        source.for_each_line(|_, line| {
+            parse_line(line, detours.last()).map(|detour| detours.extend(detour))
+        })?;
         Self::new(&detours).map_err(|error| error.at(Location::file(&name)))
     }
 

@@ -40,17 +40,45 @@ impl Member<'_> {
         }
     }
 
-    /// Posts every message at once; `size` is given the positions of sender and receiver.
-    pub(crate) fn alltoall(&mut self, size: impl Fn(u32, u32) -> Bytes) {
+    /// Bruck's allgather: a dissemination that passes on all the pieces gathered so far. `size` is
+    /// given a position and a number of pieces, which follow one another round the ring.
+    pub(crate) fn allgather(&mut self, size: impl Fn(u32, u32) -> Bytes) {
+        let mut received = Vec::new();
+        for distance in distances(2, self.count) {
+            let pieces = (distance as u32).min(self.count - distance as u32);
+            let (to, from) = (self.behind(distance), self.ahead(distance));
+            self.send(size(self.position, pieces), to, received.iter().copied());
+            received.push(self.recv(size(from, pieces), from));
+        }
+    }
+
+    /// A prefix sum: a dissemination that does not wrap round.
+    pub(crate) fn scan(&mut self, size: Bytes) {
+        let mut received = Vec::new();
+        for distance in distances(2, self.count).map(|distance| distance as u32) {
+            if self.position + distance < self.count {
+                self.send(size, self.position + distance, received.iter().copied());
+            }
+            received.extend(self.position.checked_sub(distance).map(|from| self.recv(size, from)));
+        }
+    }
+
+    /// Posts every message at once. `size` is given the positions of sender and receiver, and is
+    /// `None` where they exchange nothing.
+    pub(crate) fn alltoall(&mut self, size: impl Fn(u32, u32) -> Option<Bytes>) {
         for distance in 1..u64::from(self.count) {
             let (to, from) = (self.ahead(distance), self.behind(distance));
-            self.send(size(self.position, to), to, None);
-            self.recv(size(from, self.position), from);
+            if let Some(size) = size(self.position, to) {
+                self.send(size, to, None);
+            }
+            if let Some(size) = size(from, self.position) {
+                self.recv(size, from);
+            }
         }
     }
 
     /// Passes pieces round the ring, each send after the receive before it.
-    pub(crate) fn ring(&mut self, piece: Bytes, steps: u32) {
+    pub(super) fn ring(&mut self, piece: Bytes, steps: u32) {
         let (next, previous) = (self.ahead(1), self.behind(1));
         let mut received = None;
         for _ in 0..steps {

@@ -1,5 +1,6 @@
 //! One rank's part in a collective.
 
+use crate::schedule::Origin;
 use crate::{Bytes, OpHandle, Operation, RankBuilder, Time};
 
 /// Writes one rank's operations of a collective.
@@ -14,6 +15,10 @@ pub(crate) struct Member<'a> {
     pub(super) count: u32,
     root: u32,
     tag: u64,
+    /// The lane and NIC of its messages.
+    channel: (u32, u32),
+    /// The line of a trace that the operations stand for, or 0.
+    line: u64,
     /// The rank of each member, unless they are all the ranks in order.
     ranks: Option<&'a [u32]>,
 }
@@ -21,7 +26,16 @@ pub(crate) struct Member<'a> {
 impl<'a> Member<'a> {
     /// Member `index` of `count`.
     pub(crate) fn new(program: &'a mut RankBuilder, index: u32, count: u32) -> Self {
-        Self { program, position: index, count, root: 0, tag: 0, ranks: None }
+        Self {
+            program,
+            position: index,
+            count,
+            root: 0,
+            tag: 0,
+            channel: (0, 0),
+            line: 0,
+            ranks: None,
+        }
     }
 
     /// Member `index` of the communicator that holds `ranks`.
@@ -32,6 +46,15 @@ impl<'a> Member<'a> {
     /// Makes the member at index `root` the root.
     pub(crate) fn rooted(self, root: u32) -> Self {
         Self { position: trade(self.position, root), root, ..self }
+    }
+
+    /// Keeps its messages from queueing behind those of other lanes and NICs.
+    pub(crate) fn apart(self, lane: u32, nic: u32) -> Self {
+        Self { channel: (lane, nic), ..self }
+    }
+
+    pub(crate) fn at_line(self, line: u64) -> Self {
+        Self { line, ..self }
     }
 
     pub(crate) fn set_tag(&mut self, tag: u64) {
@@ -66,12 +89,14 @@ impl<'a> Member<'a> {
         to: u32,
         after: impl IntoIterator<Item = OpHandle>,
     ) -> OpHandle {
-        self.program.add_after(Operation::send(size, self.rank_at(to)).tag(self.tag), after)
+        let send = self.message(Operation::send(size, self.rank_at(to)));
+        after.into_iter().for_each(|earlier| self.program.requires(send, earlier));
+        send
     }
 
     #[inline]
     pub(super) fn recv(&mut self, size: Bytes, from: u32) -> OpHandle {
-        self.program.add(Operation::recv(size, self.rank_at(from)).tag(self.tag))
+        self.message(Operation::recv(size, self.rank_at(from)))
     }
 
     pub(super) fn calc(
@@ -82,8 +107,20 @@ impl<'a> Member<'a> {
         self.program.add_after(Operation::calc(duration), after)
     }
 
+    /// The index of the member at `position`.
+    pub(super) fn index_at(&self, position: u32) -> u32 {
+        trade(position, self.root)
+    }
+
+    #[inline]
+    fn message(&mut self, operation: Operation) -> OpHandle {
+        let (lane, nic) = self.channel;
+        let origin = Origin { line: self.line, ..Origin::default() };
+        self.program.add_from(operation.tag(self.tag).lane(lane).nic(nic), origin)
+    }
+
     fn rank_at(&self, position: u32) -> u32 {
-        let index = trade(position, self.root);
+        let index = self.index_at(position);
         self.ranks.map_or(index, |ranks| ranks[index as usize])
     }
 }

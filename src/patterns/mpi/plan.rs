@@ -117,11 +117,11 @@ impl Plan {
             Pattern::Pipeline { .. } if ranks == 1 => {}
             Pattern::Pipeline { lockstep } => member.pipeline(size, self.segment, lockstep),
             Pattern::DoubleRing => member.double_ring(size),
-            Pattern::Gather => member.gather(size),
-            Pattern::Scatter => member.scatter(size),
+            Pattern::Gather => member.gather(|_| size),
+            Pattern::Scatter => member.scatter(|_| size),
             Pattern::LinearBarrier => member.linear_barrier(),
-            Pattern::Alltoall => member.alltoall(|_, _| size),
-            Pattern::Alltoallv => member.alltoall(|from, to| self.skew.size(from, to)),
+            Pattern::Alltoall => member.alltoall(|_, _| Some(size)),
+            Pattern::Alltoallv => member.alltoall(|from, to| Some(self.skew.size(from, to))),
             Pattern::Bisection { both_ways } => member.bisection(size, &self.pairing, both_ways),
             Pattern::RecursiveAllreduce => member.recursive_allreduce(size, self.pause),
             Pattern::RingAllreduce => {

@@ -39,17 +39,20 @@ impl Member<'_> {
         }
     }
 
-    pub(crate) fn scatter(&mut self, size: Bytes) {
+    /// `size` is given the index of the member that a piece is for.
+    pub(crate) fn scatter(&mut self, size: impl Fn(u32) -> Bytes) {
         match self.position {
-            0 => (1..self.count).for_each(|leaf| _ = self.send(size, leaf, None)),
-            _ => _ = self.recv(size, 0),
+            0 => (1..self.count)
+                .for_each(|leaf| _ = self.send(size(self.index_at(leaf)), leaf, None)),
+            own => _ = self.recv(size(self.index_at(own)), 0),
         }
     }
 
-    pub(crate) fn gather(&mut self, size: Bytes) {
+    /// `size` is given the index of the member that a piece is from.
+    pub(crate) fn gather(&mut self, size: impl Fn(u32) -> Bytes) {
         match self.position {
-            0 => (1..self.count).for_each(|leaf| _ = self.recv(size, leaf)),
-            _ => _ = self.send(size, 0, None),
+            0 => (1..self.count).for_each(|leaf| _ = self.recv(size(self.index_at(leaf)), leaf)),
+            own => _ = self.send(size(self.index_at(own)), 0, None),
         }
     }
 
@@ -71,7 +74,7 @@ impl Member<'_> {
 
     /// Passes `size` bytes down the line in segments. In `lockstep`, a rank posts the receive of a
     /// segment only when it has passed on the one before.
-    pub(crate) fn pipeline(&mut self, size: Bytes, segment: Bytes, lockstep: bool) {
+    pub(super) fn pipeline(&mut self, size: Bytes, segment: Bytes, lockstep: bool) {
         let previous = self.position.checked_sub(1);
         let next = Some(self.position + 1).filter(|&next| next < self.count);
         let mut passed_on = None;
