@@ -139,6 +139,14 @@ impl Workload {
         }
     }
 
+    /// Whether the schedule is the same on every machine, and that of a file also for every seed.
+    pub(crate) fn ignores_machine(&self, limits: &Limits) -> bool {
+        match &self.pattern {
+            Some(name) => mpi::knows(name) && self.ranks.is_some(),
+            None => self.open(limits).is_ok_and(|it| FileFormat::of(&it) != FileFormat::CallLog),
+        }
+    }
+
     pub(crate) fn request<'a>(&self, topology: &'a Topology, limits: &'a Limits) -> Request<'a> {
         let Self { ranks, size, root, seed, .. } = *self;
         Request { ranks, size, root, seed, topology, limits }

@@ -6,6 +6,7 @@ pub(crate) mod links;
 pub(crate) mod plot;
 pub(crate) mod run;
 pub(crate) mod spread;
+pub(crate) mod sweep;
 mod table;
 pub(crate) mod trace;
 pub(crate) mod validation;

@@ -1,0 +1,208 @@
+//! From fixed flags and varied keys to what each point simulates.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::flags::{Flag, Flags, INPUT, Parsed, Part, Vocabulary};
+use crate::engine::noise::NoiseModel;
+use crate::files::Source;
+use crate::sweep::{Grid, Inputs, Parameter, Points, Setup};
+use crate::{Error, Limits, Result, Topology};
+
+/// A whole sweep.
+pub(super) struct Plan {
+    pub(super) grid: Grid,
+    fixed: Flags,
+    /// The flag that each parameter sets; `None` for a key of the topology.
+    varied: Vec<Option<Flag>>,
+    vocabulary: Vocabulary,
+    limits: Limits,
+    /// The contents of pipes, which could be read only once.
+    spooled: Vec<File>,
+    topologies: Memo<Result<Topology>>,
+    noise_models: Memo<Result<Option<NoiseModel>>>,
+    schedule_parts: Memo<&'static [Part]>,
+}
+
+impl Plan {
+    /// Refuses a sweep in which no point could run.
+    pub(super) fn new(fixed: Flags, grid: Grid, limits: &Limits) -> Result<Self> {
+        let vocabulary = Vocabulary::new();
+        let flag = |parameter: &Parameter| vocabulary.flag(&parameter.key);
+        let mut plan = Self {
+            varied: grid.parameters().iter().map(flag).map(unless_flat_parameter).collect(),
+            grid,
+            fixed,
+            vocabulary,
+            limits: *limits,
+            spooled: Vec::new(),
+            topologies: Memo::default(),
+            noise_models: Memo::default(),
+            schedule_parts: Memo::default(),
+        };
+        plan.check_keys_differ()?;
+        plan.spool_pipes()?;
+        if !(0..plan.grid.points()).any(|point| plan.setup(point).is_ok()) {
+            plan.setup(0)?;
+        }
+        Ok(plan)
+    }
+
+    /// The input's name, unless that varies.
+    pub(super) fn title(&self) -> String {
+        let fixed = |name: &str| {
+            let is_varied = self.varied.iter().flatten().any(|flag| flag.name == name);
+            Some(self.fixed.0.get(name).filter(|_| !is_varied)?.first()?.to_string_lossy())
+        };
+        let names = [fixed("pattern").or(fixed(INPUT)), fixed("topo")].into_iter().flatten();
+        names.filter(|name| !name.starts_with(SPOOLED)).collect::<Vec<_>>().join(" on ")
+    }
+
+    pub(super) fn reads_a_pipe(&self) -> bool {
+        !self.spooled.is_empty()
+    }
+
+    /// Reads every file that the sweep names.
+    pub(super) fn inputs(&self) -> Inputs {
+        let mut inputs = Inputs::new();
+        for (name, values) in &self.fixed.0 {
+            let what = if name == INPUT { "the input".to_owned() } else { format!("--{name}") };
+            if self.is_path(name) {
+                values.iter().for_each(|path| inputs.add_path(&what, path.as_ref()));
+            } else {
+                inputs.add(&what, values.iter().map(|value| value.to_string_lossy()));
+            }
+        }
+        for Parameter { key, values, .. } in self.grid.parameters() {
+            inputs.add("--vary", [key].into_iter().chain(values.iter().map(|value| &value.plain)));
+            for value in values.iter().take_while(|_| self.is_path(key)) {
+                inputs.add_path(&format!("a file in --vary {key}"), value.text.as_ref());
+            }
+        }
+        inputs
+    }
+
+    fn is_path(&self, key: &str) -> bool {
+        self.vocabulary.flag(key).is_some_and(|flag| flag.is_path)
+    }
+
+    fn check_keys_differ(&self) -> Result<()> {
+        let mut seen = Vec::new();
+        for (Parameter { key, .. }, flag) in self.grid.parameters().iter().zip(&self.varied) {
+            let name = flag.as_ref().map_or(key.trim_start_matches("class."), |flag| &flag.name);
+            if seen.contains(&name) {
+                return Err(Error::refused(format!("`{key}` is varied twice"))
+                    .hint("list all its values in one --vary, with commas between them"));
+            }
+            seen.push(name);
+        }
+        Ok(())
+    }
+
+    fn spool_pipes(&mut self) -> Result<()> {
+        let is_pipe = |path: &Path| {
+            path == "-" || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir())
+        };
+        for (name, values) in &mut self.fixed.0 {
+            if self.vocabulary.flag(name).is_some_and(|flag| flag.is_path) {
+                for path in values.iter_mut().filter(|path| is_pipe(path.as_ref())) {
+                    let copy = spool(Source::open(path.as_ref(), &self.limits)?)?;
+                    *path = format!("{SPOOLED}{}", copy.as_raw_fd()).into();
+                    self.spooled.push(copy);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn parse(&self, point: usize) -> Result<Parsed> {
+        let mut flags = self.fixed.clone();
+        for (flag, value) in self.varied.iter().zip(self.grid.values(point)) {
+            flags
+                .0
+                .extend(flag.as_ref().map(|f| (f.name.clone(), vec![OsString::from(&value.text)])));
+        }
+        self.vocabulary.parse(&flags)
+    }
+
+    /// The first point that agrees with `point` in the flags of `part`.
+    fn first_with_flags_of(&self, point: usize, part: Part) -> usize {
+        self.grid
+            .first_like(point, |axis| self.varied[axis].as_ref().is_some_and(|f| f.part == part))
+    }
+}
+
+impl Points for Plan {
+    fn setup(&self, point: usize) -> Result<Setup> {
+        let Parsed { workload, machine, noise } = self.parse(point)?;
+        let machine_key = self.first_with_flags_of(point, Part::Machine);
+        let mut topology = self.topologies.get(machine_key, || machine.topology())?;
+        let settings = self.grid.parameters().iter().zip(self.grid.values(point)).zip(&self.varied);
+        let keys = settings.filter(|(_, flag)| flag.is_none()).map(|(setting, _)| setting);
+        topology.set_all(keys.map(|(parameter, value)| (&*parameter.key, &*value.text)))?;
+        let noise_key = self.first_with_flags_of(point, Part::Noise);
+        let noise = self.noise_models.get(noise_key, || noise.model(&self.limits))?;
+        Ok(Setup { workload, topology, noise })
+    }
+
+    fn schedule_key(&self, point: usize) -> usize {
+        let parts =
+            self.schedule_parts.get(self.first_with_flags_of(point, Part::Workload), || match self
+                .parse(point)
+                .map(|parsed| parsed.workload)
+            {
+                Ok(workload) if workload.ignores_machine(&self.limits) => match workload.pattern {
+                    None => &[Part::Workload],
+                    Some(_) => &[Part::Workload, Part::Seed],
+                },
+                _ => &[Part::Workload, Part::Seed, Part::Machine],
+            });
+        let part = |axis: usize| self.varied[axis].as_ref().map_or(Part::Machine, |flag| flag.part);
+        self.grid.first_like(point, |axis| parts.contains(&part(axis)))
+    }
+}
+
+/// L, o, g, G, O and S are also keys of a flat topology, and as such work with `--topo` too.
+fn unless_flat_parameter(flag: Option<Flag>) -> Option<Flag> {
+    flag.filter(|flag| !flag.name.starts_with("LogGOPS"))
+}
+
+/// Where an open file without a name can be opened again.
+const SPOOLED: &str = "/dev/fd/";
+
+fn spool(mut source: Source) -> Result<File> {
+    let name = source.name();
+    let cannot_keep = |error| Error::io(format_args!("keep a copy of {name}"), &error);
+    let (mut copy, mut piece) = (tempfile::tempfile().map_err(cannot_keep)?, Vec::new());
+    while source.read_into(&mut piece, 1 << 20)? > 0 {
+        copy.write_all(&piece).map_err(cannot_keep)?;
+        piece.clear();
+    }
+    Ok(copy)
+}
+
+/// Values that are worked out once for each key.
+struct Memo<T>(Mutex<FxHashMap<usize, T>>);
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T: Clone> Memo<T> {
+    fn get(&self, key: usize, make: impl FnOnce() -> T) -> T {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(key)
+            .or_insert_with(make)
+            .clone()
+    }
+}

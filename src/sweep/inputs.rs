@@ -1,0 +1,56 @@
+//! What a sweep's results depend on, so that rows of different sweeps are never mixed.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+
+use flate2::CrcWriter;
+use serde::{Deserialize, Serialize};
+
+/// Flags with their values, and files with their checksums.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Inputs(BTreeMap<String, String>);
+
+impl Inputs {
+    pub(crate) fn new() -> Self {
+        Self([("the version of simgoal".to_owned(), env!("CARGO_PKG_VERSION").to_owned())].into())
+    }
+
+    /// Adds `values` to what `name` stands for.
+    pub(crate) fn add(&mut self, name: &str, values: impl IntoIterator<Item = impl AsRef<str>>) {
+        let digest = self.0.entry(name.to_owned()).or_default();
+        let values = values.into_iter().fold(digest.clone(), |all, one| all + "\0" + one.as_ref());
+        *digest = checksum(values.as_bytes()).unwrap_or_default();
+    }
+
+    /// Adds the content of a file or of a folder's files; the name if there is neither.
+    pub(crate) fn add_path(&mut self, name: &str, path: &Path) {
+        let entries = fs::read_dir(path).into_iter().flatten().flatten();
+        let mut files: Vec<_> =
+            entries.map(|entry| entry.path()).chain([path.to_owned()]).collect();
+        files.retain(|file| file.is_file());
+        files.sort();
+        if files.is_empty() {
+            self.add(name, [path.to_string_lossy()]);
+        }
+        self.add(name, files.iter().map(|file| file_checksum(file).unwrap_or_default()));
+    }
+
+    /// The name of something that is not the same in `other`.
+    pub(super) fn difference<'a>(&'a self, other: &'a Self) -> Option<&'a str> {
+        let mut names = self.0.keys().chain(other.0.keys());
+        names.find(|&name| self.0.get(name) != other.0.get(name)).map(String::as_str)
+    }
+}
+
+pub(super) fn file_checksum(path: &Path) -> io::Result<String> {
+    checksum(io::BufReader::with_capacity(1 << 16, File::open(path)?))
+}
+
+/// The length and the CRC-32, which notice any accidental change at the speed of reading.
+pub(super) fn checksum(mut content: impl io::Read) -> io::Result<String> {
+    let mut sum = CrcWriter::new(io::sink());
+    let length = io::copy(&mut content, &mut sum)?;
+    Ok(format!("{length}-{:08x}", sum.crc().sum()))
+}
