@@ -80,10 +80,16 @@ impl<'a> Dependencies<'a> {
         self.finished
     }
 
-    /// Starts loading the counters near `op`, where its dependents tend to be.
+    /// Starts loading what the release of `op`'s dependents reads, and what follows it: a rank
+    /// tends to run its operations in the order stated.
     #[inline(always)]
     pub(crate) fn prefetch(&self, op: OpId) {
+        let dependents = self.schedule.dependents(op);
+        prefetch(dependents, 0);
+        prefetch(dependents, 24);
         prefetch(&self.waiting_for, op.index() + 1);
+        prefetch(&self.waiting_for, op.index() + 24);
+        prefetch(self.schedule.ops(), op.index() + 14);
     }
 }
 

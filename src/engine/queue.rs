@@ -12,7 +12,10 @@ use crate::Time;
 
 const BUCKETS: usize = 8 * 256;
 /// A bucket up to this size is cheaper to sort than to spread.
-const SORTED_BUCKET: usize = 24;
+const SORTED_BUCKET: usize = 64;
+/// How far apart buckets may be that are served together. What is pushed into their range while
+/// they are served takes the slow way.
+const NEIGHBOURS: usize = 8;
 
 /// Events run in order of `time`, then of `order`.
 #[derive(Clone, Copy, Debug)]
@@ -150,44 +153,60 @@ impl<T: Copy> EventQueue<T> {
         });
     }
 
-    /// Replaces `current`, which has been served, by the earliest bucket.
-    fn take_earliest_bucket(&mut self) -> Option<()> {
+    fn earliest_bucket(&self) -> Option<usize> {
         let word = self.occupied_words.trailing_zeros() as usize;
-        let bits = self.occupied.get_mut(word)?;
-        let bucket = word * 64 + bits.trailing_zeros() as usize;
-        *bits &= *bits - 1;
-        if *bits == 0 {
-            self.occupied_words &= self.occupied_words - 1;
-        }
-        // Otherwise every list would in time grow to the size of the largest bucket.
-        if self.current.capacity() > 4 * self.current.len() + 4096 {
-            self.current = Vec::new();
-        }
-        self.current.clear();
-        self.position = 0;
-        let list = std::mem::take(&mut self.buckets[bucket]);
-        std::mem::swap(&mut self.current, &mut self.lists[usize::from(list) - 1]);
-        self.spare.push(list);
-        Some(())
+        Some(word * 64 + self.occupied.get(word)?.trailing_zeros() as usize)
     }
 
+    /// Marks a bucket empty, and returns the index of its list, which the caller must empty.
+    fn close(&mut self, bucket: usize) -> usize {
+        self.occupied[bucket / 64] &= !(1 << (bucket % 64));
+        self.occupied_words &= !(u32::from(self.occupied[bucket / 64] == 0) << (bucket / 64));
+        let list = std::mem::take(&mut self.buckets[bucket]);
+        self.spare.push(list);
+        usize::from(list) - 1
+    }
+
+    /// Replaces `current`, which has been served, by the earliest events.
     #[inline(never)]
     fn refill(&mut self) -> Option<()> {
         loop {
-            self.take_earliest_bucket()?;
+            let bucket = self.earliest_bucket()?;
+            // Otherwise every list would in time grow to the size of the largest bucket.
+            if self.current.capacity() > 4 * self.current.len() + 4096 {
+                self.current = Vec::new();
+            }
+            self.current.clear();
+            self.position = 0;
+            let list = self.close(bucket);
+            std::mem::swap(&mut self.current, &mut self.lists[list]);
+
             let times = self.current.iter().map(|event| event.time.as_ps());
             let (first, last) =
                 times.fold((u64::MAX, 0), |(first, last), time| (time.min(first), time.max(last)));
             if first == last || self.current.len() <= SORTED_BUCKET {
                 // The stable sort is the one that merges runs which are in order already.
                 self.current.sort_by_key(Event::key);
-                self.horizon = last;
+                self.add_neighbours(bucket);
+                self.horizon = self.current.last()?.time.as_ps();
                 return Some(());
             }
             self.horizon = first;
             let events = std::mem::take(&mut self.current);
             events.iter().for_each(|&event| self.file(event));
             self.current = events;
+        }
+    }
+
+    /// Adds the small buckets just after `bucket`, so that there is something to look ahead to.
+    fn add_neighbours(&mut self, bucket: usize) {
+        let is_near = |next: &usize| next / 256 == bucket / 256 && next - bucket <= NEIGHBOURS;
+        while let Some(next) = self.earliest_bucket().filter(is_near)
+            && self.lists[usize::from(self.buckets[next]) - 1].len() <= SORTED_BUCKET
+        {
+            let list = self.close(next);
+            self.lists[list].sort_by_key(Event::key);
+            self.current.append(&mut self.lists[list]);
         }
     }
 }

@@ -11,7 +11,7 @@ use super::{Report, Table, counted};
 use crate::engine::Simulation;
 use crate::topology::Machine;
 use crate::units::significant;
-use crate::{Bytes, Outcome, Time};
+use crate::{Bytes, Outcome, Time, Topology};
 
 const SLOWEST_SHOWN: usize = 5;
 /// LogGOPSim prints only the maximum above this many ranks.
@@ -39,8 +39,8 @@ pub(crate) struct RunReport {
 
 #[derive(Serialize)]
 struct Gpus {
-    gpus_used: u64,
-    gpus: u64,
+    gpus_used: u32,
+    gpus: u32,
 }
 
 #[derive(Serialize, Clone, Copy)]
@@ -52,25 +52,26 @@ struct RankFinish {
 impl RunReport {
     pub(crate) fn new(
         input: String,
+        topology: &Topology,
         simulation: &Simulation<'_>,
         outcome: &Outcome,
         runs: Option<Spread>,
     ) -> Self {
         let Simulation { schedule, machine, .. } = *simulation;
-        let fabric = match machine {
-            Machine::Fabric(fabric) => Some(&**fabric),
-            Machine::Flat(_) => None,
+        let (machine, fabric) = match machine {
+            Machine::Fabric(fabric) => (fabric.description(), Some(&**fabric)),
+            Machine::Flat(parameters) => (format!("{}: {parameters}", topology.origin()), None),
         };
         let finishes = (0..).zip(outcome.finish_times());
         Self {
             input,
-            machine: String::new(),
+            machine,
             makespan_ns: outcome.makespan(),
             operations: schedule.operations() as u64,
             messages: outcome.messages(),
             bytes: outcome.bytes(),
             warnings: [schedule.warnings(), outcome.warnings()].concat(),
-            gpus: None,
+            gpus: fabric.map(|fabric| Gpus { gpus_used: fabric.gpus_used(), gpus: fabric.gpus() }),
             runs,
             ranks: finishes.map(|(rank, &finish_ns)| RankFinish { rank, finish_ns }).collect(),
             traffic: fabric.map(|_| String::new()),

@@ -160,19 +160,19 @@ impl<'a, O: Observer> Engine<'a, O> {
     /// Loads what the coming steps will read, each link of the chain a few steps before the next.
     #[inline(always)]
     fn prefetch(&self) {
-        let ops = self.schedule.ops();
-        let message = |distance| self.queue.upcoming(distance).filter(|step| step.lane != OWN_LANE);
-        if let Some(step) = self.queue.upcoming(15) {
+        let receiver = |step: &Step| (step.lane != OWN_LANE).then(|| self.schedule.op(step.op).peer());
+        if let Some(step) = self.queue.upcoming(12) {
             self.schedule.prefetch(step.op);
         }
-        if let Some(step) = message(10) {
-            self.matcher.prefetch(ops[step.op.index()].peer());
+        if let Some(step) = self.queue.upcoming(8) {
+            match receiver(step) {
+                Some(rank) => self.matcher.prefetch(rank),
+                None => self.dependencies.prefetch(step.op),
+            }
         }
-        if let Some(recv) =
-            message(5).and_then(|step| self.matcher.oldest_posted(ops[step.op.index()].peer()))
-        {
+        let receiver = self.queue.upcoming(5).and_then(receiver);
+        if let Some(recv) = receiver.and_then(|rank| self.matcher.oldest_posted(rank)) {
             self.schedule.prefetch(recv);
-            self.dependencies.prefetch(recv);
         }
     }
 
