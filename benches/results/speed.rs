@@ -1,10 +1,192 @@
 //! Speed and memory beside LogGOPSim.
 
-use crate::support::Result;
+use std::fs::File;
+use std::hint::black_box;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use simgoal::{Schedule, Topology};
+
+use crate::support::{Result, Timed, best_of, simgoal, table, this_machine, workload, write_page};
+
+const WORKLOADS: [&str; 4] = ["ring", "dissemination", "alltoall", "stencil"];
+const RUNS: usize = 3;
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// The path of txt2bin
+    #[arg(long)]
+    txt2bin: PathBuf,
+    /// The path of LogGOPSim
+    #[arg(long)]
+    loggopsim: PathBuf,
+    /// Keep the workloads, 6 GB, in this folder for the next time
+    #[arg(long)]
+    folder: Option<PathBuf>,
+}
 
-pub(crate) fn run(_: &Args) -> Result<()> {
-    Err("not built yet".into())
+/// What was measured on one workload.
+struct Measured {
+    name: &'static str,
+    makespan_ns: String,
+    txt2bin: Timed,
+    loggopsim: Timed,
+    from_text: Timed,
+    from_binary: Timed,
+    parts: Parts,
+    large: Timed,
+    large_operations: usize,
+}
+
+/// Seconds, measured inside this process.
+struct Parts {
+    operations: usize,
+    reading_floor: f64,
+    touching_floor: f64,
+    reading: f64,
+    engine: f64,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let temporary = tempfile::tempdir()?;
+    let folder = args.folder.as_deref().unwrap_or(temporary.path());
+    let measured = WORKLOADS.iter().map(|name| measure(name, folder, args)).collect::<Result<Vec<_>>>()?;
+    let million = best_of(1, simgoal().args("--pattern dissemination --ranks 1048576 --size 8".split(' ')))?;
+    write_page("speed.md", &page(&measured, &million)?)
+}
+
+fn measure(name: &'static str, folder: &Path, args: &Args) -> Result<Measured> {
+    let (text, large) = (workload(name, 1.0, folder)?, workload(name, 10.0, folder)?);
+    let binary = text.with_extension("bin");
+    let ours = |input: &Path| best_of(RUNS, simgoal().arg(input).args(["-b", "--format", "loggopsim"]));
+    let txt2bin = best_of(RUNS, Command::new(&args.txt2bin).arg("-i").arg(&text).arg("-o").arg(&binary))?;
+    let loggopsim = best_of(RUNS, Command::new(&args.loggopsim).arg("-b").arg("-f").arg(&binary))?;
+    let (from_text, from_binary) = (ours(&text)?, ours(&binary)?);
+    let makespan_ns = makespan(&loggopsim)?;
+    if makespan(&from_text)? != makespan_ns || makespan(&from_binary)? != makespan_ns {
+        return Err(format!("the makespans of {name} differ").into());
+    }
+    let counted = best_of(1, simgoal().arg("check").arg(&large).args(["--format", "json"]))?.json()?;
+    let large_operations = counted["operations"].as_u64().ok_or("no count of operations")? as usize;
+    let (large, parts) = (ours(&large)?, parts(&text)?);
+    Ok(Measured { name, makespan_ns, txt2bin, loggopsim, from_text, from_binary, parts, large, large_operations })
+}
+
+fn makespan(run: &Timed) -> Result<String> {
+    let line = run.stdout.lines().find(|line| line.starts_with("Maximum finishing time"));
+    Ok(line.and_then(|line| line.split_whitespace().nth(6)).ok_or("no finishing time")?.to_owned())
+}
+
+fn fastest<T>(mut work: impl FnMut() -> Result<T>) -> Result<f64> {
+    (0..RUNS).try_fold(f64::INFINITY, |best, _| {
+        let start = Instant::now();
+        let _result = black_box(work()?);
+        Ok(best.min(start.elapsed().as_secs_f64()))
+    })
+}
+
+fn parts(text: &Path) -> Result<Parts> {
+    let schedule = Schedule::read(text)?;
+    let mut buffer = vec![0; 256 << 10];
+    let reading_floor = fastest(|| {
+        let mut file = File::open(text)?;
+        while file.read(&mut buffer)? > 0 {}
+        Ok(())
+    })?;
+    let mut records = vec![[1u64; 4]; schedule.operations()];
+    let touching_floor = fastest(|| {
+        black_box(&mut records).iter_mut().for_each(|record| record[0] += record[3]);
+        Ok(())
+    })?;
+    let reading = fastest(|| Ok(Schedule::read(text)?))?;
+    let engine = fastest(|| Ok(simgoal::simulate(&schedule, &Topology::default())?))?;
+    Ok(Parts { operations: schedule.operations(), reading_floor, touching_floor, reading, engine })
+}
+
+fn page(measured: &[Measured], million: &Timed) -> Result<String> {
+    let rows = |cells: fn(&Measured) -> Vec<String>| -> Vec<Vec<String>> {
+        measured.iter().map(|row| [vec![row.name.to_owned()], cells(row)].concat()).collect()
+    };
+    let beside = table(
+        &["Workload", "Makespan, ns", "txt2bin", "LogGOPSim", "simgoal, text", "Faster than both", "simgoal, .bin", "Faster than LogGOPSim"],
+        &rows(beside_the_peer),
+    );
+    let spent = table(
+        &["Workload", "Operations", "Floor: bytes", "Floor: operations", "Reading", "Engine"],
+        &rows(where_the_time_goes),
+    );
+    let scaled = table(
+        &["Workload", "Operations", "Time, memory", "ns per operation, 1 and 10", "Ratio", "Bytes per operation, 1 and 10"],
+        &rows(at_scale_ten),
+    );
+    Ok(format!(
+        "# Speed of the flat model
+
+Measured on {machine}: whole processes with their peak memory, the fastest of {RUNS} runs, files in
+the page cache. simgoal uses every core; txt2bin and LogGOPSim use one.
+
+```sh
+cargo bench --bench results -- speed --txt2bin PATH --loggopsim PATH
+```
+
+## Beside LogGOPSim
+
+The peer is spcl/LogGOPSim `76451de` at `-O3 -march=native`, with its sort of released operations
+made stable, without which it cannot finish `ring`, and txt2bin's final `sync` removed. The
+benchmark fails unless the makespans are equal.
+
+{beside}
+## Where the time goes
+
+From text. The floors are reading the file's bytes once, and updating a 32-byte record for each
+operation once and in order. Reading adds parsing, label look-up and the first touch of the
+schedule's memory. The engine adds the event queue, matching, and cache misses, since it visits the
+operations in order of time and not of address.
+
+{spent}
+## Ten times the work
+
+{scaled}
+`--pattern dissemination --ranks 1048576 --size 8` takes {million}.
+",
+        machine = this_machine()?,
+        million = cost(million),
+    ))
+}
+
+fn cost(run: &Timed) -> String {
+    format!("{:.3} s, {:.0} MB", run.seconds, run.peak_megabytes)
+}
+
+fn beside_the_peer(row: &Measured) -> Vec<String> {
+    vec![
+        row.makespan_ns.clone(),
+        format!("{:.3} s", row.txt2bin.seconds),
+        cost(&row.loggopsim),
+        cost(&row.from_text),
+        format!("{:.1}x", (row.txt2bin.seconds + row.loggopsim.seconds) / row.from_text.seconds),
+        cost(&row.from_binary),
+        format!("{:.1}x", row.loggopsim.seconds / row.from_binary.seconds),
+    ]
+}
+
+fn where_the_time_goes(Measured { parts, .. }: &Measured) -> Vec<String> {
+    let seconds = [parts.reading_floor, parts.touching_floor, parts.reading, parts.engine];
+    let times = seconds.map(|seconds| format!("{:.1} ms", seconds * 1e3));
+    [&[parts.operations.to_string()], &times[..]].concat()
+}
+
+fn at_scale_ten(row: &Measured) -> Vec<String> {
+    let scales = [(&row.from_text, row.parts.operations), (&row.large, row.large_operations)];
+    let times = scales.map(|(run, operations)| run.seconds * 1e9 / operations as f64);
+    let bytes = scales.map(|(run, operations)| run.peak_megabytes * 1e6 / operations as f64);
+    vec![
+        row.large_operations.to_string(),
+        cost(&row.large),
+        format!("{:.0}, {:.0}", times[0], times[1]),
+        format!("{:.2}", times[1] / times[0]),
+        format!("{:.1}, {:.1}", bytes[0], bytes[1]),
+    ]
 }

@@ -84,3 +84,18 @@ pub(crate) fn write_page(name: &str, page: &str) -> Result<()> {
     print!("{page}");
     Ok(fs::write(in_repository("results").join(name), page)?)
 }
+
+/// One of the speed workloads as GOAL text in `folder`, written there unless it is already.
+pub(crate) fn workload(name: &str, scale: f64, folder: &Path) -> Result<PathBuf> {
+    let path = folder.join(format!("{name}-{scale}.goal"));
+    if !path.exists() {
+        let file = tempfile::NamedTempFile::new_in(folder)?;
+        let mut script = Command::new("python3");
+        script.arg(shared("bench/workloads.py")).arg(name).arg(scale.to_string());
+        if !script.stdout(file.reopen()?).status()?.success() {
+            return Err(format!("{script:?} failed").into());
+        }
+        file.persist(&path)?;
+    }
+    Ok(path)
+}

@@ -5,13 +5,13 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-type Traffic = String;
+use super::links::Traffic;
 use super::spread::Spread;
 use super::{Report, Table, counted};
 use crate::engine::Simulation;
 use crate::topology::Machine;
 use crate::units::significant;
-use crate::{Bytes, Outcome, Time, Topology};
+use crate::{Bytes, LogGops, Outcome, Time, Topology};
 
 const SLOWEST_SHOWN: usize = 5;
 /// LogGOPSim prints only the maximum above this many ranks.
@@ -49,6 +49,12 @@ struct RankFinish {
     finish_ns: Time,
 }
 
+fn describe_flat(topology: &Topology, parameters: &LogGops) -> String {
+    let LogGops { latency, overhead, gap, gap_per_byte, overhead_per_byte, eager_limit } = parameters;
+    let (origin, eager_limit) = (topology.origin(), eager_limit.0);
+    format!("{origin}: L {latency}, o {overhead}, g {gap}, G {gap_per_byte}, O {overhead_per_byte}, S {eager_limit} B")
+}
+
 impl RunReport {
     pub(crate) fn new(
         input: String,
@@ -60,7 +66,7 @@ impl RunReport {
         let Simulation { schedule, machine, .. } = *simulation;
         let (machine, fabric) = match machine {
             Machine::Fabric(fabric) => (fabric.description(), Some(&**fabric)),
-            Machine::Flat(parameters) => (format!("{}: {parameters}", topology.origin()), None),
+            Machine::Flat(parameters) => (describe_flat(topology, parameters), None),
         };
         let finishes = (0..).zip(outcome.finish_times());
         Self {
@@ -74,7 +80,7 @@ impl RunReport {
             gpus: fabric.map(|fabric| Gpus { gpus_used: fabric.gpus_used(), gpus: fabric.gpus() }),
             runs,
             ranks: finishes.map(|(rank, &finish_ns)| RankFinish { rank, finish_ns }).collect(),
-            traffic: fabric.map(|_| String::new()),
+            traffic: fabric.map(|fabric| Traffic::new(fabric, outcome)),
             shows_ranks: true,
         }
     }
