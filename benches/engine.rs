@@ -43,7 +43,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             group.bench_function(file, |bencher| bencher.iter(|| Schedule::read(&path)));
         }
         for (machine, topology) in &machines {
-            group.bench_function(*machine, |bencher| bencher.iter(|| simulate(&schedule, topology)));
+            group
+                .bench_function(*machine, |bencher| bencher.iter(|| simulate(&schedule, topology)));
         }
     }
     criterion.final_summary();

@@ -1,9 +1,11 @@
 //! What to simulate: an input file of any format, or a pattern.
 
+mod stray;
+
 use std::path::{Path, PathBuf};
 
 use crate::dataflow::Proof;
-use crate::files::Source;
+use crate::files::{self, Source};
 use crate::formats::call_log::{self, CallLogOptions};
 use crate::formats::goal;
 use crate::formats::liballprof::{self, TraceOptions};
@@ -126,7 +128,7 @@ impl Workload {
         let request = self.request(topology, limits);
         let names = || [collectives::NAMES, mpi::NAMES, halo::NAMES].concat();
         let listed = |error: Error| error.hint(format!("the patterns are {}", names().join(", ")));
-        match self.pattern.as_deref() {
+        let mut generator = match self.pattern.as_deref() {
             Some(name) if collectives::knows(name) => {
                 collectives::generator(name, &request, &self.collective)
             }
@@ -136,7 +138,9 @@ impl Workload {
                 Error::refused(format!("there is no pattern `{name}`")).suggest(name, names()),
             )),
             None => Err(listed(Error::refused("--pattern is missing"))),
-        }
+        }?;
+        generator.warnings.extend(self.stray_flags(None));
+        Ok(generator)
     }
 
     /// Whether the schedule is the same on every machine, and that of a file also for every seed.
@@ -160,7 +164,8 @@ impl Workload {
 
     fn read(&self, source: Source, request: &Request<'_>) -> Result<Schedule> {
         let others = self.files.get(1..).unwrap_or_default();
-        match FileFormat::of(&source) {
+        let format = FileFormat::of(&source);
+        let schedule = match format {
             FileFormat::CallLog => {
                 call_log::read(source, others, request, &self.call_log, &self.collective)
             }
@@ -173,6 +178,43 @@ impl Workload {
             FileFormat::Goal => goal::read(source),
             FileFormat::Msccl => msccl::read(source, request, &self.msccl),
             FileFormat::Mscclpp => mscclpp::read(source, request, &self.mscclpp),
-        }
+        }?;
+        Ok(schedule.with_warnings(self.stray_flags(Some(format))))
+    }
+}
+
+impl Schedule {
+    /// Reads a file of any supported format, plain or compressed, within the default [`Limits`].
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read or is not valid.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        Self::read_within(&Limits::default(), path)
+    }
+
+    /// As [`read`](Self::read), within other limits.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read or is not valid, or `limits` are passed.
+    pub fn read_within(limits: &Limits, path: impl AsRef<Path>) -> Result<Self> {
+        let workload = Workload { files: vec![path.as_ref().to_owned()], ..Workload::default() };
+        workload.schedule(&Topology::default(), limits)
+    }
+
+    /// Writes GOAL text to a `.goal` file, or txt2bin's format to a `.bin` file. Returns warnings
+    /// about what that format cannot say.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be written, in which case it stays as it was.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<Vec<String>> {
+        let (encoding, mut warnings) = (goal::Encoding::of(path.as_ref())?, Vec::new());
+        files::write_to(Some(path.as_ref()), |out| {
+            warnings = goal::write(self, encoding, out)?;
+            Ok(())
+        })?;
+        Ok(warnings)
     }
 }

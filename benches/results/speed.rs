@@ -52,26 +52,41 @@ struct Parts {
 pub(crate) fn run(args: &Args) -> Result<()> {
     let temporary = tempfile::tempdir()?;
     let folder = args.folder.as_deref().unwrap_or(temporary.path());
-    let measured = WORKLOADS.iter().map(|name| measure(name, folder, args)).collect::<Result<Vec<_>>>()?;
-    let million = best_of(1, simgoal().args("--pattern dissemination --ranks 1048576 --size 8".split(' ')))?;
+    let measured =
+        WORKLOADS.iter().map(|name| measure(name, folder, args)).collect::<Result<Vec<_>>>()?;
+    let million =
+        best_of(1, simgoal().args("--pattern dissemination --ranks 1048576 --size 8".split(' ')))?;
     write_page("speed.md", &page(&measured, &million)?)
 }
 
 fn measure(name: &'static str, folder: &Path, args: &Args) -> Result<Measured> {
     let (text, large) = (workload(name, 1.0, folder)?, workload(name, 10.0, folder)?);
     let binary = text.with_extension("bin");
-    let ours = |input: &Path| best_of(RUNS, simgoal().arg(input).args(["-b", "--format", "loggopsim"]));
-    let txt2bin = best_of(RUNS, Command::new(&args.txt2bin).arg("-i").arg(&text).arg("-o").arg(&binary))?;
+    let ours =
+        |input: &Path| best_of(RUNS, simgoal().arg(input).args(["-b", "--format", "loggopsim"]));
+    let txt2bin =
+        best_of(RUNS, Command::new(&args.txt2bin).arg("-i").arg(&text).arg("-o").arg(&binary))?;
     let loggopsim = best_of(RUNS, Command::new(&args.loggopsim).arg("-b").arg("-f").arg(&binary))?;
     let (from_text, from_binary) = (ours(&text)?, ours(&binary)?);
     let makespan_ns = makespan(&loggopsim)?;
     if makespan(&from_text)? != makespan_ns || makespan(&from_binary)? != makespan_ns {
         return Err(format!("the makespans of {name} differ").into());
     }
-    let counted = best_of(1, simgoal().arg("check").arg(&large).args(["--format", "json"]))?.json()?;
+    let counted =
+        best_of(1, simgoal().arg("check").arg(&large).args(["--format", "json"]))?.json()?;
     let large_operations = counted["operations"].as_u64().ok_or("no count of operations")? as usize;
     let (large, parts) = (ours(&large)?, parts(&text)?);
-    Ok(Measured { name, makespan_ns, txt2bin, loggopsim, from_text, from_binary, parts, large, large_operations })
+    Ok(Measured {
+        name,
+        makespan_ns,
+        txt2bin,
+        loggopsim,
+        from_text,
+        from_binary,
+        parts,
+        large,
+        large_operations,
+    })
 }
 
 fn makespan(run: &Timed) -> Result<String> {
@@ -110,7 +125,16 @@ fn page(measured: &[Measured], million: &Timed) -> Result<String> {
         measured.iter().map(|row| [vec![row.name.to_owned()], cells(row)].concat()).collect()
     };
     let beside = table(
-        &["Workload", "Makespan, ns", "txt2bin", "LogGOPSim", "simgoal, text", "Faster than both", "simgoal, .bin", "Faster than LogGOPSim"],
+        &[
+            "Workload",
+            "Makespan, ns",
+            "txt2bin",
+            "LogGOPSim",
+            "simgoal, text",
+            "Faster than both",
+            "simgoal, .bin",
+            "Faster than LogGOPSim",
+        ],
         &rows(beside_the_peer),
     );
     let spent = table(
@@ -118,7 +142,14 @@ fn page(measured: &[Measured], million: &Timed) -> Result<String> {
         &rows(where_the_time_goes),
     );
     let scaled = table(
-        &["Workload", "Operations", "Time, memory", "ns per operation, 1 and 10", "Ratio", "Bytes per operation, 1 and 10"],
+        &[
+            "Workload",
+            "Operations",
+            "Time, memory",
+            "ns per operation, 1 and 10",
+            "Ratio",
+            "Bytes per operation, 1 and 10",
+        ],
         &rows(at_scale_ten),
     );
     Ok(format!(

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::machine::MachineArgs;
-use crate::formats::goal::{self, Encoding};
+use crate::formats::goal::Encoding;
 use crate::workload::Workload;
-use crate::{Limits, Result, files, report};
+use crate::{Limits, Result, report};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct ConvertArgs {
@@ -19,8 +19,9 @@ pub(super) struct ConvertArgs {
 }
 
 pub(super) fn run(args: &ConvertArgs, limits: &Limits) -> Result<()> {
-    let encoding = Encoding::of(&args.out)?;
+    // A wrong name is refused before the work of reading.
+    Encoding::of(&args.out)?;
     let schedule = args.workload.schedule(&args.machine.topology()?, limits)?;
     report::warn(schedule.warnings());
-    files::write_to(Some(&args.out), |out| goal::write(&schedule, encoding, out).map(report::warn))
+    schedule.write(&args.out).map(report::warn)
 }

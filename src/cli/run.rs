@@ -57,7 +57,8 @@ pub(super) fn run(args: &RunArgs, limits: &Limits) -> Result<()> {
         with_progress(simulation, |simulation| args.pictures.run(simulation, &workload.name()))?;
     report::warn(outcome.warnings());
 
-    let mut report = RunReport::new(workload.name(), &topology, &simulation, &outcome, chosen.spread);
+    let mut report =
+        RunReport::new(workload.name(), &topology, &simulation, &outcome, chosen.spread);
     report.shows_ranks = !args.loggopsim.batchmode;
     match args.format {
         RunFormat::Text => report.print(Format::Text),

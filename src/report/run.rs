@@ -50,9 +50,12 @@ struct RankFinish {
 }
 
 fn describe_flat(topology: &Topology, parameters: &LogGops) -> String {
-    let LogGops { latency, overhead, gap, gap_per_byte, overhead_per_byte, eager_limit } = parameters;
+    let LogGops { latency, overhead, gap, gap_per_byte, overhead_per_byte, eager_limit } =
+        parameters;
     let (origin, eager_limit) = (topology.origin(), eager_limit.0);
-    format!("{origin}: L {latency}, o {overhead}, g {gap}, G {gap_per_byte}, O {overhead_per_byte}, S {eager_limit} B")
+    format!(
+        "{origin}: L {latency}, o {overhead}, g {gap}, G {gap_per_byte}, O {overhead_per_byte}, S {eager_limit} B"
+    )
 }
 
 impl RunReport {

@@ -160,7 +160,8 @@ impl<'a, O: Observer> Engine<'a, O> {
     /// Loads what the coming steps will read, each link of the chain a few steps before the next.
     #[inline(always)]
     fn prefetch(&self) {
-        let receiver = |step: &Step| (step.lane != OWN_LANE).then(|| self.schedule.op(step.op).peer());
+        let receiver =
+            |step: &Step| (step.lane != OWN_LANE).then(|| self.schedule.op(step.op).peer());
         if let Some(step) = self.queue.upcoming(12) {
             self.schedule.prefetch(step.op);
         }
