@@ -54,6 +54,17 @@ impl TopoChanges {
         given.chain(self.set.iter().cloned()).collect()
     }
 
+    /// The first flag that a flat machine cannot take. Ranks per node shape its patterns too.
+    fn first_for_topology(&self) -> Option<&'static str> {
+        let given = [
+            ("nodes", self.nodes.is_some()),
+            ("placement", self.placement.is_some()),
+            ("rank-is", self.rank_is.is_some()),
+            ("set", !self.set.is_empty()),
+        ];
+        given.into_iter().find(|&(_, given)| given).map(|(flag, _)| flag)
+    }
+
     pub(super) fn apply(&self, mut topology: Topology) -> Result<Topology> {
         topology.set_all(self.settings())?;
         Ok(topology)
@@ -146,11 +157,18 @@ impl MachineArgs {
             ))
             .hint("change a topology with --set, as in --set network.latency=1us")),
             (Some(_), None) => self.topo.topology(),
-            (None, _) if self.topo.is_given() => Err(Error::refused(
-                "--nodes, --ranks-per-node, --placement, --rank-is and --set need --topo",
-            )
-            .hint("without it the machine is flat, and -L -o -g -G -O -S describe it")),
-            (None, _) => Ok(Topology::flat(self.flat.parameters())),
+            (None, _) => match self.topo.changes.first_for_topology() {
+                Some(flag) => Err(Error::refused(format!("--{flag} needs --topo"))
+                    .hint("without it the machine is flat, and -L -o -g -G -O -S describe it")),
+                None => self.topo.changes.apply(Topology::flat(self.flat.parameters())),
+            },
         }
+    }
+
+    /// These flags without `--nodes`, and its value: for a command where it describes a log.
+    pub(super) fn split_nodes(&self) -> (Self, Option<u32>) {
+        let mut rest = self.clone();
+        let nodes = rest.topo.changes.nodes.take();
+        (rest, nodes.map(Into::into))
     }
 }

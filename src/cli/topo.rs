@@ -1,10 +1,102 @@
 //! `simgoal topo`.
 
-use crate::{Error, Result};
+use std::path::PathBuf;
+
+use super::machine::TopoChanges;
+use crate::files::{self, Source};
+use crate::report::plot::PlotFile;
+use crate::report::topology::{PresetList, TopologyReport, draw};
+use crate::report::{self, Format, Report};
+use crate::topology::import;
+use crate::{Limits, Result, Topology};
 
 #[derive(clap::Args, Debug)]
-pub(super) struct TopoArgs {}
+pub(super) struct TopoArgs {
+    #[command(subcommand)]
+    command: Command,
+}
 
-pub(super) fn run(_: &TopoArgs, _: &crate::Limits) -> Result<()> {
-    Err(Error::refused("not built yet"))
+#[derive(clap::Subcommand, Debug)]
+enum Command {
+    /// List the presets
+    List {
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Show a topology's links, the paths between its GPUs and its rings
+    Show(ShowArgs),
+    /// Turn NCCL's or RCCL's topology XML into a topology file
+    Import(ImportArgs),
+}
+
+#[derive(clap::Args, Debug)]
+struct ShowArgs {
+    /// A topology file or a preset
+    topo: PathBuf,
+    #[command(flatten)]
+    changes: TopoChanges,
+    /// Place this many ranks [default: one on each GPU]
+    #[arg(long, value_name = "N")]
+    ranks: Option<u64>,
+    /// Draw the machine, as SVG or PNG
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PlotFile>,
+    /// Print the topology's file, with what --set changed, to copy and edit
+    #[arg(long, conflicts_with_all = ["format", "plot", "ranks", "nodes", "ranks_per_node", "placement", "rank_is"])]
+    toml: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(clap::Args, Debug)]
+struct ImportArgs {
+    /// What NCCL_TOPO_DUMP_FILE wrote, or a file for NCCL_TOPO_FILE
+    file: PathBuf,
+    /// Take what the XML lacks from this preset [default: the one that matches its GPUs]
+    #[arg(long, value_name = "NAME")]
+    preset: Option<String>,
+    /// The file to write [default: standard output]
+    #[arg(long, value_name = "FILE.toml")]
+    out: Option<PathBuf>,
+}
+
+pub(super) fn run(args: &TopoArgs, limits: &Limits) -> Result<()> {
+    match &args.command {
+        Command::List { format } => PresetList::new()?.print(*format),
+        Command::Show(args) => show(args, limits),
+        Command::Import(args) => import(args, limits),
+    }
+}
+
+fn show(args: &ShowArgs, limits: &Limits) -> Result<()> {
+    let topology = args.changes.apply(Topology::open(&args.topo, limits)?)?;
+    if args.toml {
+        return files::write_to(None, |out| out.write_all(topology.to_toml().as_bytes()));
+    }
+    if let (Some(parameters), None, None) = (topology.flat_parameters(), args.ranks, &args.plot) {
+        return TopologyReport::of_flat(&topology, &parameters).print(args.format);
+    }
+    let ranks =
+        args.ranks.map_or_else(|| topology.default_ranks(), |ranks| limits.check_ranks(ranks))?;
+    let fabric = topology.fabric(ranks)?;
+    report::warn(fabric.warnings());
+    if let Some(plot) = &args.plot {
+        plot.write(&draw(&fabric))?;
+    }
+    TopologyReport::of_fabric(&topology, &fabric, Vec::new()).print(args.format)
+}
+
+fn import(args: &ImportArgs, limits: &Limits) -> Result<()> {
+    let source = Source::open(&args.file, limits)?;
+    let imported = import::import(&source.name(), &source.text()?, args.preset.as_deref(), limits)?;
+    report::warn(&imported.warnings);
+    let topology = &imported.topology;
+    let fabric = topology.fabric(topology.default_ranks()?)?;
+    files::write_to(args.out.as_deref(), |out| out.write_all(topology.to_toml().as_bytes()))?;
+    if let Some(out) = &args.out {
+        let description = topology.get::<String>("description").unwrap_or_default();
+        let gpus = report::counted(fabric.gpus().into(), "GPU");
+        report::note(format_args!("wrote {}: {gpus}, {description}", out.display()));
+    }
+    Ok(())
 }

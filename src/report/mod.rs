@@ -8,6 +8,7 @@ pub(crate) mod run;
 pub(crate) mod spread;
 pub(crate) mod sweep;
 mod table;
+pub(crate) mod topology;
 pub(crate) mod trace;
 pub(crate) mod validation;
 

@@ -96,6 +96,10 @@ impl Fabric {
         self.sites[rank as usize]
     }
 
+    pub(crate) fn domain_of(&self, node: u32) -> u32 {
+        self.nodes[node as usize].domain
+    }
+
     pub(super) fn node_kind(&self, node: u32) -> &NodeKind {
         &self.blueprint.node_kinds[self.nodes[node as usize].kind as usize]
     }

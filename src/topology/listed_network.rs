@@ -66,12 +66,12 @@ fn devices(pattern: &Pattern, fabric: &Fabric) -> Result<Vec<Device>> {
             return Err(Error::refused(format!("say which node's {name} this is"))
                 .hint(format!("write node0/{name}0, or node*/{name}0 for every node's")));
         }
-        return node::devices(pattern, 0, 0);
+        return node::devices(pattern, None, None);
     };
     let mut devices = Vec::new();
     for node in nodes.numbers("node", Some(fabric.nodes()))?.iter() {
         let kind = fabric.node_kind(node);
-        for device in node::devices(pattern, kind.gpus, kind.nics)? {
+        for device in node::devices(pattern, Some(kind.gpus), Some(kind.nics))? {
             if kind.graph.number(device).is_none() {
                 return Err(Error::refused(format!("node{node} has no {device}")));
             }

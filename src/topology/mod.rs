@@ -13,6 +13,7 @@ mod fabric;
 mod fat_tree;
 pub(crate) mod gpu;
 mod graph;
+pub(crate) mod import;
 mod listed_network;
 mod loggops;
 mod node;
@@ -40,6 +41,7 @@ pub(crate) use routing::{Path, Route, SwitchPort};
 use serde::de::DeserializeOwned;
 use spec::{Spec, VERSION};
 
+use crate::error::Location;
 use crate::{Error, Limits, Result, files};
 
 /// The class of the link between a GPU and its own memory, which every fabric has.
@@ -169,8 +171,7 @@ impl Topology {
     }
 
     pub(crate) fn preset(name: &str) -> Result<Self> {
-        let unknown = || presets::unknown(format!("there is no preset `{name}`"), name);
-        let (name, text) = presets::find(name).ok_or_else(unknown)?;
+        let (name, text) = presets::find(name)?;
         let origin = format!("preset {name}");
         Self::read(&origin, &origin, text)
     }
@@ -208,19 +209,17 @@ impl Topology {
         for (key, value) in settings {
             let (key, value) = (key.as_ref().trim(), value.as_ref());
             typed.push(format!("{key}={value}"));
-            let in_setting =
-                |error: Error| error.at(crate::error::Location::file(format!("{key}={value}")));
+            let in_setting = |error: Error| error.at(Location::file(format!("{key}={value}")));
             if !changed.placement.set(key, value).map_err(in_setting)? {
                 Arc::make_mut(&mut changed.document)
                     .set_text(key, value, note)
                     .map_err(in_setting)?;
-            } else if self.is_flat() {
+            } else if self.is_flat() && !key.ends_with("per-node") && !key.ends_with("per_node") {
                 return Err(not_for_flat(key));
             }
         }
         if !Arc::ptr_eq(&changed.document, &self.document) {
-            let in_settings =
-                |error: Error| error.at(crate::error::Location::file(typed.join(" ")));
+            let in_settings = |error: Error| error.at(Location::file(typed.join(" ")));
             changed.model =
                 Model::new(changed.document.spec().map_err(in_settings)?, &changed.document)?;
         }
@@ -263,12 +262,27 @@ impl Topology {
     }
 
     pub(crate) fn is_flat(&self) -> bool {
-        matches!(self.model, Model::Flat(_))
+        self.flat_parameters().is_some()
+    }
+
+    pub(crate) fn flat_parameters(&self) -> Option<LogGops> {
+        if let Model::Flat(parameters) = self.model { Some(parameters) } else { None }
     }
 
     /// The number of nodes that was asked for.
     pub(crate) fn nodes(&self) -> Option<u32> {
         self.placement.nodes.map(Into::into)
+    }
+
+    /// The ranks on a node, if that was said. On a flat machine it only shapes patterns.
+    pub(crate) fn ranks_per_node(&self) -> Option<u32> {
+        let in_file = || self.blueprint().ok()?.placement.ranks_per_node;
+        self.placement.ranks_per_node.or_else(in_file).map(Into::into)
+    }
+
+    /// In the first kind of node.
+    pub(crate) fn gpus_per_node(&self) -> Result<u32> {
+        Ok(self.blueprint()?.node_kinds[0].gpus)
     }
 
     pub(crate) fn gpu(&self) -> &Gpu {

@@ -5,7 +5,7 @@
 use std::sync::OnceLock;
 
 use super::blueprint::{Class, find_class};
-use super::device::{Device, DeviceKind, Pattern};
+use super::device::{Choice, Device, DeviceKind, Pattern};
 use super::document::Document;
 use super::graph::{Graph, PathKind};
 use super::spec::NodeSpec;
@@ -53,13 +53,15 @@ impl NodeKind {
                 return Err(Error::refused("a node's links stay within it")
                     .hint("join nodes in the `links` of [network]"));
             }
-            devices(pattern, gpus, spec.nics.unwrap_or(gpus))
+            let one_each = matches!(pattern.indices, Choice::All).then_some(gpus);
+            devices(pattern, Some(gpus), spec.nics.or(one_each))
         };
         let cables =
             wiring::cables(&spec.links, classes, &resolve, document, &format!("{key}.links"))?;
         let wired_nics =
             cables.iter().flat_map(|cable| cable.ends).filter(|end| end.kind == DeviceKind::Nic);
-        let nics = spec.nics.or(wired_nics.map(|nic| nic.index + 1).max()).unwrap_or(0);
+        let nics =
+            spec.nics.or(wired_nics.map(|nic| nic.index.saturating_add(1)).max()).unwrap_or(0);
         if nics > Operation::MOST_NICS + 1 {
             let message = format!("a node has at most {} NICs", Operation::MOST_NICS + 1);
             return Err(at("nics")(Error::refused(message)));
@@ -240,10 +242,14 @@ fn only_switch(graph: &Graph, gpu: u32) -> Option<(Device, u32)> {
 }
 
 /// The devices that `pattern` picks in a node of so many GPUs and NICs.
-pub(super) fn devices(pattern: &Pattern, gpus: u32, nics: u32) -> Result<Vec<Device>> {
+pub(super) fn devices(
+    pattern: &Pattern,
+    gpus: Option<u32>,
+    nics: Option<u32>,
+) -> Result<Vec<Device>> {
     let count = match pattern.kind {
-        DeviceKind::Gpu => Some(gpus),
-        DeviceKind::Nic => Some(nics),
+        DeviceKind::Gpu => gpus,
+        DeviceKind::Nic => nics,
         _ => None,
     };
     let indices = pattern.indices.numbers(pattern.kind.name(), count)?;

@@ -21,8 +21,26 @@ pub(super) struct Placement {
     #[serde(skip)]
     pub(super) nodes: Option<NonZeroU32>,
     pub(super) ranks_per_node: Option<NonZeroU32>,
+    #[serde(default, deserialize_with = "parsed")]
     order: Option<Order>,
     rank_is: Option<RankIs>,
+    /// The GPUs that a node's ranks take, in order, as `CUDA_VISIBLE_DEVICES`.
+    #[serde(default, deserialize_with = "parsed")]
+    visible_gpus: Option<List>,
+}
+
+/// Numbers as in `0,2,8-11`.
+#[derive(Clone, Debug, PartialEq)]
+struct List(Arc<[u32]>);
+
+impl FromStr for List {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let numbers = Numbers::parse(text).filter(|numbers| numbers.len() <= MOST_GPUS);
+        let not_a_list = || Error::refused(format!("`{text}` is not a list such as 0,2,8-11"));
+        numbers.map(|numbers| Self(numbers.iter().collect())).ok_or_else(not_a_list)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,7 +48,7 @@ enum Order {
     Block,
     RoundRobin,
     /// Each rank's GPU or node, counted over the whole machine.
-    Listed(Arc<[u32]>),
+    Listed(List),
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
@@ -44,26 +62,28 @@ impl FromStr for Order {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match (text.trim().to_lowercase().replace(['_', ' '], "-").as_str(), Numbers::parse(text)) {
-            ("block", _) => Ok(Self::Block),
-            ("round-robin" | "roundrobin" | "cyclic", _) => Ok(Self::RoundRobin),
-            (_, Some(list)) if list.len() <= Limits::MOST_RANKS => {
-                Ok(Self::Listed(list.iter().collect()))
-            }
-            _ => Err(Error::refused(format!("`{text}` is not a placement"))
-                .hint("use block, round-robin, or a list of GPUs such as 0,2,8-11")),
+        match text.trim().to_lowercase().replace(['_', ' '], "-").as_str() {
+            "block" => Ok(Self::Block),
+            "round-robin" | "roundrobin" | "cyclic" => Ok(Self::RoundRobin),
+            "node" | "gpu" => Err(Error::refused(format!("`{text}` is not an order of ranks"))
+                .hint(format!("--rank-is {text} says what a rank stands for"))),
+            _ => text.parse().map(Self::Listed).map_err(|_| {
+                Error::refused(format!("`{text}` is not a placement"))
+                    .hint("use block, round-robin, or a list of GPUs such as 0,2,8-11")
+            }),
         }
     }
 }
 
-impl<'de> Deserialize<'de> for Order {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = match toml::Value::deserialize(deserializer)? {
-            toml::Value::String(text) => text,
-            list => list.to_string(),
-        };
-        text.parse().map_err(|error: Error| de::Error::custom(error.one_line()))
-    }
+/// Reads a string, or an array of numbers, as the command line's text is read.
+fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err = Error>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let text = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        list => list.to_string(),
+    };
+    text.parse().map(Some).map_err(|error: Error| de::Error::custom(error.one_line()))
 }
 
 impl Placement {
@@ -77,6 +97,7 @@ impl Placement {
             "nodes" => self.nodes = count()?,
             "ranks_per_node" => self.ranks_per_node = count()?,
             "order" | "placement" => self.order = Some(value.parse()?),
+            "visible_gpus" => self.visible_gpus = Some(value.parse()?),
             "rank_is" => {
                 self.rank_is = Some(match value.trim().to_lowercase().as_str() {
                     "gpu" => RankIs::Gpu,
@@ -100,6 +121,7 @@ impl Placement {
             ranks_per_node: self.ranks_per_node.or(file.ranks_per_node),
             order: self.order.clone().or_else(|| file.order.clone()),
             rank_is: self.rank_is.or(file.rank_is),
+            visible_gpus: self.visible_gpus.clone().or_else(|| file.visible_gpus.clone()),
         }
     }
 
@@ -108,12 +130,19 @@ impl Placement {
     }
 
     fn list(&self) -> Option<&[u32]> {
-        if let Some(Order::Listed(list)) = &self.order { Some(list) } else { None }
+        if let Some(Order::Listed(list)) = &self.order { Some(&list.0) } else { None }
     }
 
-    /// The places in a node that a list counts.
+    /// A list of places names the GPUs themselves, and a whole node has them all.
+    fn visible(&self) -> Option<&[u32]> {
+        let applies = self.list().is_none() && !self.whole_nodes();
+        self.visible_gpus.as_ref().filter(|_| applies).map(|list| &*list.0)
+    }
+
+    /// The places for ranks in a node.
     fn slots(&self, node: &NodeKind) -> u32 {
-        if self.whole_nodes() { 1 } else { node.gpus }
+        let gpus = self.visible().map_or(node.gpus, |gpus| gpus.len() as u32);
+        if self.whole_nodes() { 1 } else { gpus }
     }
 
     fn room(&self, node: &NodeKind) -> u32 {
@@ -184,9 +213,19 @@ impl Placement {
         // More ranks than GPUs share them in blocks.
         let gpu = |(node, slot): (u32, u32)| {
             let slots = u64::from(self.slots(nodes[node as usize]));
-            (node, (u64::from(slot) * slots / held[node as usize].max(slots)) as u32)
+            let slot = (u64::from(slot) * slots / held[node as usize].max(slots)) as u32;
+            let (gpu, last) = (
+                self.visible().map_or(slot, |gpus| gpus[slot as usize]),
+                nodes[node as usize].gpus - 1,
+            );
+            if gpu > last {
+                return Err(Error::refused(format!(
+                    "`visible_gpus` names gpu{gpu}, and the last is gpu{last}"
+                )));
+            }
+            Ok((node, gpu))
         };
-        Ok(homes.into_iter().map(gpu).collect())
+        homes.into_iter().map(gpu).collect()
     }
 
     fn check_room(&self, room: &[u32], ranks: u32) -> Result<()> {
@@ -195,8 +234,9 @@ impl Placement {
             return Ok(());
         }
         let (nodes, per_node) = (room.len() as u32, room[0]);
+        let plural = if nodes == 1 { "" } else { "s" };
         let message =
-            format!("{ranks} ranks do not fit: the machine holds {total}, on {nodes} node(s)");
+            format!("{ranks} ranks do not fit: the machine holds {total}, on {nodes} node{plural}");
         Err(Error::refused(message).hint(format!(
             "add nodes with --nodes {}, or let ranks share with --ranks-per-node {}",
             ranks.div_ceil(per_node),

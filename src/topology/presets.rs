@@ -1,6 +1,6 @@
 //! The topologies that are compiled in.
 
-use crate::Error;
+use crate::{Error, Result};
 
 macro_rules! presets {
     ($($name:literal),*) => {
@@ -12,16 +12,20 @@ macro_rules! presets {
 pub(crate) const PRESETS: [(&str, &str); 9] =
     presets!["mi250x", "mi300x", "mi355x", "a100", "h100", "h200", "b200", "gh200", "gb200-nvl72"];
 
-/// The preset called `name`, in any letter case and with or without `.toml`.
-pub(super) fn find(name: &str) -> Option<(&'static str, &'static str)> {
-    let name = name.to_lowercase().replace('_', "-");
+pub(super) fn names() -> [&'static str; 9] {
+    PRESETS.map(|(name, _)| name)
+}
+
+/// The preset called `given`, in any letter case and with or without `.toml`.
+pub(super) fn find(given: &str) -> Result<(&'static str, &'static str)> {
+    let name = given.to_lowercase().replace('_', "-");
     let name = name.strip_suffix(".toml").unwrap_or(&name);
-    PRESETS.into_iter().find(|(known, _)| *known == name)
+    let found = PRESETS.into_iter().find(|(known, _)| *known == name);
+    found.ok_or_else(|| unknown(format!("there is no preset `{given}`"), given))
 }
 
 /// The error for a name that is no preset's.
 pub(super) fn unknown(message: String, given: &str) -> Error {
-    let names = PRESETS.map(|(name, _)| name);
-    let error = Error::refused(message).suggest(given.trim_end_matches(".toml"), names);
-    error.hint(format!("the presets are: {}", names.join(", ")))
+    let error = Error::refused(message).suggest(given.trim_end_matches(".toml"), names());
+    error.hint(format!("the presets are: {}", names().join(", ")))
 }

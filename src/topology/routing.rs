@@ -29,6 +29,7 @@ pub(crate) struct Path {
     pub(crate) bandwidth: Rate,
     pub(crate) latency: Time,
     pub(crate) class: u32,
+    pub(crate) hops: u32,
 }
 
 /// A GPU's links to and from a switch that multicasts and reduces.
@@ -84,7 +85,7 @@ impl Fabric {
         let capacities =
             links.iter().map(|&link| self.links[link as usize].capacity.gigabytes_per_second());
         let bandwidth = Rate::from_gigabytes_per_second(capacities.fold(f64::INFINITY, f64::min));
-        Ok(Path { kind, bandwidth, latency, class })
+        Ok(Path { kind, bandwidth, latency, class, hops: links.len() as u32 })
     }
 
     /// The ports of `ranks` on the switch that multicasts to them all, or why there is none.
