@@ -1,10 +1,42 @@
 //! `simgoal gen`.
 
-use crate::{Error, Result};
+use std::path::PathBuf;
+
+use super::machine::MachineArgs;
+use crate::formats::goal::{self, Encoding};
+use crate::workload::Workload;
+use crate::{Error, Limits, Result, files, report};
 
 #[derive(clap::Args, Debug)]
-pub(super) struct GenerateArgs {}
+pub(super) struct GenerateArgs {
+    /// The file to write: .goal for text, .bin for txt2bin's format [default: standard output]
+    #[arg(long, alias = "filename", value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    workload: Workload,
+    #[command(flatten)]
+    machine: MachineArgs,
+}
 
-pub(super) fn run(_: &GenerateArgs, _: &crate::Limits) -> Result<()> {
-    Err(Error::refused("not built yet"))
+pub(super) fn run(args: &GenerateArgs, limits: &Limits) -> Result<()> {
+    if let Some(word) = args.workload.files.first() {
+        let word = word.display();
+        return Err(Error::refused(format!("gen takes a --pattern, not the input `{word}`"))
+            .hint("`simgoal convert FILE --out FILE` writes a file or a trace as GOAL"));
+    }
+    let path = args.out.as_deref();
+    let encoding = path.map_or(Ok(Encoding::Text), Encoding::of)?;
+    let generator = args.workload.generator(&args.machine.topology()?, limits)?;
+    generator.check(limits)?;
+    report::warn(&generator.warnings);
+    match encoding {
+        Encoding::Text => files::write_to(path, |out| {
+            goal::write_generated(&generator, limits, out).map(report::warn)
+        }),
+        // Its header holds where each rank starts, so it cannot be streamed.
+        Encoding::Binary => {
+            let schedule = generator.build(limits)?;
+            files::write_to(path, |out| goal::write(&schedule, encoding, out).map(report::warn))
+        }
+    }
 }

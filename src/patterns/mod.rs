@@ -4,7 +4,7 @@ pub(crate) mod collectives;
 pub(crate) mod halo;
 pub(crate) mod mpi;
 
-use crate::{Bytes, Limits, Topology};
+use crate::{Bytes, Error, Limits, Result, Topology};
 
 /// What the user asked of any pattern or input file, beside its own options.
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +15,21 @@ pub(crate) struct Request<'a> {
     pub(crate) seed: u64,
     pub(crate) topology: &'a Topology,
     pub(crate) limits: &'a Limits,
+}
+
+impl Request<'_> {
+    /// The ranks that were asked for, or else one for each GPU of the topology.
+    pub(crate) fn ranks_of(&self, pattern: &str) -> Result<u32> {
+        let ranks = match self.ranks {
+            Some(ranks) => ranks,
+            None if self.topology.is_flat() => {
+                let error = Error::refused(format!("{pattern} needs a number of ranks"));
+                return Err(error.hint("add --ranks 8, or --topo h100 --nodes 2"));
+            }
+            None => self.topology.default_ranks()?,
+        };
+        self.limits.check_ranks(ranks.into())
+    }
 }
 
 /// A warning for each flag marked as given in vain to `subject`.

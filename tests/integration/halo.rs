@@ -1,1 +1,158 @@
-//! Halo exchanges.
+//! Grid's halo exchange, the plain stencil, and the ranking of process grids.
+
+use crate::patterns::{Sent, sends};
+use crate::support::{Folder, simgoal};
+
+/// Only bytes cost time, a nanosecond each.
+const BYTES_ONLY: &str = "-L 0 -o 0 -g 0 -G 1 -S 1G --format json";
+const NO_OVERHEAD: &str = "--call-time 0 --face-rate 1e12GB/s";
+
+fn packets(flags: &str) -> Vec<Sent> {
+    let all = sends(simgoal(&format!("gen --pattern {flags}")));
+    all.into_iter().filter(|sent| sent.bytes > 0).collect()
+}
+
+fn of_rank(packets: &[Sent], rank: u32) -> Vec<Sent> {
+    packets.iter().copied().filter(|sent| sent.from == rank).collect()
+}
+
+/// Sizes are `face sites * Ls * site bytes / checkerboards`; the first two totals are in a log of Tursa.
+#[test]
+fn messages_are_those_of_the_worked_examples() {
+    let (dwf12, staggered) = ("--action dwf --ls 12 --checkerboard", "--action staggered");
+    for (lattice, processes, per_node, flags, more, (count, off_node, bytes)) in [
+        ("64.64.64.256", "2.2.2.8", 4, "--action dwf", "--ls 16", (8, 4, 201_326_592)),
+        ("64.64.64.256", "2.2.2.8", 4, "--action dwf", "--checkerboard", (8, 4, 100_663_296)),
+        ("48.48.48.72", "2.2.2.3", 6, "--action dwf", "--overlap", (8, 4, 84_934_656)),
+        ("32.128.128.128", "1.4.4.4", 4, dwf12, "", (6, 4, 56_623_104)),
+        ("32.128.128.128", "1.4.4.4", 4, dwf12, "--compress", (6, 4, 56_623_104 / 2)),
+        ("256.128.128.128", "8.4.4.4", 8, dwf12, "--precision fp64", (8, 5, 150_994_944)),
+        ("16.32.32.32", "1.2.2.2", 8, "--action wilson", "--checkerboard", (6, 0, 589_824)),
+        ("32.128.128.128", "1.4.4.4", 4, staggered, "--checkerboard", (18, 12, 7_077_888)),
+        ("16.16.32.32", "1.1.2.4", 4, "--action wilson", "--precision fp64", (4, 1, 1_179_648)),
+        ("8.8.8.16", "1.1.1.8", 1, staggered, "--precision fp64", (6, 6, 147_456)),
+    ] {
+        let machine = format!("--topo h100 --ranks-per-node {per_node}");
+        let all =
+            packets(&format!("halo --grid {lattice} --mpi {processes} {flags} {more} {machine}"));
+        for rank in 0..=all.last().unwrap().from {
+            let own = of_rank(&all, rank);
+            let leaving = own.iter().filter(|sent| sent.to / per_node != rank / per_node).count();
+            let total: u64 = own.iter().map(|sent| sent.bytes).sum();
+            assert_eq!(
+                (own.len(), leaving, total),
+                (count, off_node, bytes),
+                "{processes} {flags}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_far_point_is_sent_past_the_neighbour() {
+    let all = packets("halo --grid 8.8.8.16 --mpi 1.1.1.8 --action staggered");
+    // The hops are +1, -1, +1, +2, -2, -1, and a packet goes against its hop.
+    assert_eq!(of_rank(&all, 4).iter().map(|sent| sent.to).collect::<Vec<_>>(), [3, 5, 3, 2, 6, 5]);
+}
+
+#[test]
+fn blocks_follow_the_ranks_that_share_a_node() {
+    let all = packets(
+        "halo --grid 16.16.16.16 --mpi 1.1.4.4 --topo h100 --nodes 4 --placement round-robin",
+    );
+    assert_eq!(all.iter().filter(|sent| sent.from % 4 == sent.to % 4).count(), all.len() / 2);
+}
+
+#[test]
+fn overlap_hides_the_shorter_of_transfers_and_interior() {
+    let time = |flags: &str| {
+        let halo = "--pattern halo --grid 8.8.8.32 --mpi 1.1.1.4 --simd 16 --precision fp64 --surface-time 2";
+        simgoal(&format!("{halo} {NO_OVERHEAD} {BYTES_ONLY} {flags}")).makespan_ns()
+    };
+    // Two faces of 8^3 sites. Of 8^4 sites, a quarter lie on them, and a 32nd of the terms.
+    let (transfers, sites) = (2.0 * (512.0 * 96.0 - 1.0), 4096.0);
+    let exterior = 2.0 * sites / 4.0;
+    assert_eq!(time("--site-time 1"), transfers + sites);
+    assert_eq!(time("--site-time 1 --overlap"), transfers + exterior);
+    assert_eq!(time("--site-time 100 --overlap"), 100.0 * sites * 31.0 / 32.0 + exterior);
+    let sequential = transfers + sites * 31.0 / 32.0 + exterior;
+    assert_eq!(time("--site-time 1 --overlap --comms-sequential"), sequential);
+    assert_eq!(time("--site-time 1 --steps 3"), 3.0 * (transfers + sites));
+}
+
+#[test]
+fn sequential_packets_each_pay_the_latency() {
+    let halo = "--pattern halo --grid 8.8.8.8 --mpi 2.2.2.2 --site-time 0 -L 1000 -o 0 -g 0 -G 0";
+    let time =
+        |flags| simgoal(&format!("{halo} {NO_OVERHEAD} {flags} --format json")).makespan_ns();
+    assert_eq!(time("--comms-concurrent"), 1000.0);
+    assert_eq!(time("--comms-sequential"), 8000.0);
+    assert_eq!(time("--comms-sequential --comms-threads 4"), 2000.0);
+}
+
+#[test]
+fn faces_are_priced_by_the_bytes_that_their_kernels_touch() {
+    let free = "--site-time 0 --call-time 0 --face-rate 1GB/s -L 0 -o 0 -g 0 -G 0 --format json";
+    let time =
+        |flags| simgoal(&format!("--pattern halo --grid 16.16.16.16 {flags} {free}")).makespan_ns();
+    let face = 4096.0 * 48.0;
+    // Gathering touches 3 faces' worth. Where vectors are split it is 6, and merging 4.
+    assert_eq!(time("--mpi 2.1.1.1"), 2.0 * 3.0 * face);
+    assert_eq!(time("--mpi 1.1.1.2"), 2.0 * 10.0 * face);
+    // Eight planes are gathered, and two of them copied.
+    assert_eq!(time("--mpi 2.1.1.1 --action staggered"), (8.0 + 2.0) * 2.0 * face / 2.0);
+}
+
+#[test]
+fn barriers_do_not_wait_behind_packets() {
+    let halo =
+        "--pattern halo --grid 32.32.32.64 --mpi 1.1.2.4 --action dwf --overlap --surface-time 0";
+    for machine in ["--topo gh200", "--topo gh200 --shm-mpi 0", "--node-block 1.1.2.2 -G 0.04"] {
+        let time = simgoal(&format!("{halo} {NO_OVERHEAD} --site-time 1 {machine} --format json"))
+            .makespan_ns();
+        let interior = 32.0 * 32.0 * 16.0 * 16.0 * 16.0 * (1.0 - 2.0 * 2.0 / (4.0 * 16.0));
+        assert!((interior..interior + 30_000.0).contains(&time), "{time} on {machine}");
+    }
+}
+
+#[test]
+fn a_lattice_that_does_not_fit_is_refused_with_one_that_does() {
+    for (flags, phrases) in [
+        ("halo --grid 16.16.16.32 --mpi 1.1.1.3", ["does not divide", "--grid 16.16.16.33"]),
+        ("halo --grid 6.6.6.32 --mpi 4.1.1.1", ["does not divide", "--mpi 1.1.1.4"]),
+        ("halo --grid 6.8.8.8 --mpi 2.1.1.1 --checkerboard", ["even", "--grid 8.8.8.8"]),
+        ("halo --grid 8.8.8.8 --mpi 2.2.2.2 --ranks 8", ["not 8", "--ranks 16"]),
+        ("halo --grid 8.8.8.24 --mpi 1.2.2.3 --topo h100", ["equal nodes", "--ranks-per-node 6"]),
+        ("halo --grid 8.8.8.14 --mpi 1.1.1.7 --topo h100", ["nodes of 7", "--node-block 1.1.1.7"]),
+        ("halo --grid 8.8.8 --mpi 2.2.2", ["four dimensions", "stencil"]),
+        ("stencil --grid 10.10 --mpi 3.2", ["does not divide", "--grid 12.10"]),
+    ] {
+        simgoal(&format!("gen --pattern {flags}")).exits(2, &phrases);
+    }
+}
+
+#[test]
+fn a_stencil_sends_to_every_neighbour() {
+    for (flags, messages, bytes) in [
+        ("--mpi 3.3.3 --size 10", 27 * 6, 27 * 6 * 10),
+        ("--ranks 12 --dimensions 2 --size 10 --open-boundaries", 2 * (9 + 8), 340),
+        ("--mpi 2.1.2 --size 10 --steps 3", 4 * 4 * 3, 480),
+        // The cells round a box of 4 x 5 x 6.
+        (
+            "--mpi 3.3.3 --grid 12.15.18 --diagonals --overlap",
+            27 * 26,
+            27 * 8 * (6 * 7 * 8 - 4 * 5 * 6),
+        ),
+    ] {
+        let result = simgoal(&format!("--pattern stencil {flags} --format json")).json();
+        assert_eq!([&result["messages"], &result["bytes"]], [messages, bytes], "{flags}");
+        assert_eq!(result["warnings"].as_array().unwrap().len(), 0);
+    }
+}
+
+#[test]
+fn a_stencil_computes_after_or_during_its_exchange() {
+    let stencil = "--pattern stencil --mpi 4 --size 1001 --call-time 5000 --steps 2";
+    let time = |flags| simgoal(&format!("{stencil} {BYTES_ONLY} {flags}")).makespan_ns();
+    assert_eq!([time(""), time("--overlap")], [2.0 * (2000.0 + 5000.0), 2.0 * 5000.0]);
+}

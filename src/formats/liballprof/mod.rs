@@ -98,7 +98,9 @@ fn read_all(source: Source, others: &[PathBuf], limits: &Limits) -> Result<Vec<R
     let path = source.path().to_owned();
     let first = reader::read(source)?;
     let ranks = first.views.world().map(|world| world.communicator.size);
-    check_place(&first, 0, ranks.unwrap_or(1))?;
+    if others.is_empty() {
+        check_place(&first, 0, ranks.unwrap_or(1))?;
+    }
     let others = match others {
         [] => {
             Siblings::others(&path, ranks).map_err(|error| error.at(Location::file(&first.file)))?

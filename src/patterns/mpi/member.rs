@@ -62,13 +62,10 @@ impl<'a> Member<'a> {
     }
 
     /// The operations that `algorithm` adds.
-    pub(crate) fn added_by<F: FnOnce(&mut Self)>(
-        &mut self,
-        algorithm: F,
-    ) -> impl Iterator<Item = OpHandle> + Clone + use<F> {
+    pub(crate) fn added_by(&mut self, algorithm: impl FnOnce(&mut Self)) -> Vec<OpHandle> {
         let first = self.program.len() as u32;
         algorithm(self);
-        (first..self.program.len() as u32).map(OpHandle)
+        (first..self.program.len() as u32).map(OpHandle).collect()
     }
 
     /// The position `distance` further round the ring of members.

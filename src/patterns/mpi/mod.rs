@@ -97,9 +97,7 @@ pub(crate) fn generator(
 ) -> Result<Generator> {
     let pattern = Pattern::named(name);
     let pattern = pattern.ok_or_else(|| Error::refused(format!("there is no pattern `{name}`")))?;
-    let missing =
-        || Error::refused(format!("{name} needs a number of ranks")).hint("add --ranks 8");
-    let ranks = request.limits.check_ranks(request.ranks.ok_or_else(missing)?.into())?;
+    let ranks = request.ranks_of(name)?;
     let plan = Plan::new(pattern, ranks, request, options)?;
     let mut warnings = options.unused(name, pattern, request);
     if matches!(pattern, Pattern::Bisection { .. }) && ranks % 2 == 1 {
@@ -108,4 +106,41 @@ pub(crate) fn generator(
     let generator =
         Generator::new(ranks, plan.operations(), move |rank, out| plan.write(rank, out));
     Ok(Generator { warnings, ..generator })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Bytes, Limits, Time, Topology, simulate};
+
+    #[test]
+    fn every_pattern_finishes_and_states_its_size() {
+        let (topology, limits) = (&Topology::default(), &Limits::default());
+        let unusual = MpiOptions {
+            ways: 4.try_into().ok(),
+            segment_size: Some(Bytes(30_000)),
+            outcast: true,
+            pause: Some(Time::from_ns(100)),
+            background: Some(Time::from_ns(2500)),
+            background_slice: Some(Time::from_ns(1000)),
+            ..MpiOptions::default()
+        };
+        for (size, options) in [(7, &MpiOptions::default()), (100_000, &unusual)] {
+            for (name, ranks) in
+                NAMES.iter().flat_map(|name| [1, 2, 3, 8, 25].map(|ranks| (name, ranks)))
+            {
+                let (size, root) = (Some(Bytes(size)), Some(ranks / 2));
+                let request = Request { ranks: Some(ranks), size, root, seed: 3, topology, limits };
+                let Ok(generator) = generator(name, &request, options) else {
+                    assert!(*name == "allreduce_recdoub" && !ranks.is_power_of_two());
+                    continue;
+                };
+                let stated = generator.operations;
+                let schedule = generator.build(limits).unwrap();
+                assert_eq!(schedule.operations() as u64, stated, "{name} on {ranks}");
+                let outcome = simulate(&schedule, topology).unwrap();
+                assert_eq!(outcome.warnings(), [""; 0], "{name} on {ranks}");
+            }
+        }
+    }
 }

@@ -22,8 +22,8 @@ impl Member<'_> {
             self.set_tag(tag);
             let allreduce = self.added_by(|member| member.dissemination(Bytes(4 * floats)));
             // Schedgen holds back every send, and of the receives only the last.
-            let held = allreduce.clone().step_by(2).chain(allreduce.last());
-            held.for_each(|operation| self.program.requires(operation, ready));
+            let held = allreduce.iter().step_by(2).chain(allreduce.last());
+            held.for_each(|&operation| self.program.requires(operation, ready));
         }
     }
 
@@ -34,7 +34,7 @@ impl Member<'_> {
             self.set_tag(tag);
             let round = self.added_by(|member| member.dissemination(Bytes(10_000)));
             if let Some(finished) = finished {
-                round.clone().for_each(|operation| self.program.requires(operation, finished));
+                round.iter().for_each(|&operation| self.program.requires(operation, finished));
             }
             finished = Some(self.calc(Time::ZERO, round));
         }
