@@ -1,10 +1,73 @@
 //! `simgoal explain`.
 
-use crate::{Error, Result};
+use super::machine::MachineArgs;
+use super::noise;
+use super::pictures::PictureArgs;
+use crate::analysis::{CriticalPath, Recording, Sensitivity};
+use crate::engine::Simulation;
+use crate::engine::noise::NoiseOptions;
+use crate::report::explain::{Explanation, Findings};
+use crate::report::run::describe_flat;
+use crate::report::{self, Format, Report};
+use crate::topology::Machine;
+use crate::workload::Workload;
+use crate::{Limits, Result};
+
+/// About what one row of sensitivities takes; the bar grows if more are needed.
+const EXPECTED_RERUNS: u64 = 12;
 
 #[derive(clap::Args, Debug)]
-pub(super) struct ExplainArgs {}
+pub(super) struct ExplainArgs {
+    /// How to print the result
+    #[arg(long, default_value = "text", ignore_case = true, help_heading = "Output")]
+    format: Format,
+    /// How many operations, ranks and links to list
+    #[arg(long, value_name = "N", default_value_t = 5, help_heading = "Output")]
+    top: usize,
+    /// Leave out the tolerances, which take a dozen or more reruns for each link class
+    #[arg(long, help_heading = "Output")]
+    quick: bool,
+    #[command(flatten)]
+    pictures: PictureArgs,
+    #[command(flatten)]
+    machine: MachineArgs,
+    #[command(flatten)]
+    workload: Workload,
+    #[command(flatten)]
+    noise: NoiseOptions,
+}
 
-pub(super) fn run(_: &ExplainArgs, _: &crate::Limits) -> Result<()> {
-    Err(Error::refused("not built yet"))
+pub(super) fn run(args: &ExplainArgs, limits: &Limits) -> Result<()> {
+    let topology = args.machine.topology()?;
+    let schedule = args.workload.schedule(&topology, limits)?;
+    report::warn(schedule.warnings());
+    let machine = topology.machine(schedule.ranks())?;
+    let quiet = Simulation::new(&schedule, &machine);
+    let chosen = noise::choose(&args.noise, quiet, args.workload.seed, limits)?;
+    let simulation = Simulation { noise: chosen.noise.as_ref(), ..quiet };
+
+    let run = Recording::of(&simulation)?;
+    report::warn(run.outcome.warnings());
+    let path = CriticalPath::of(&run);
+    args.pictures.write(&run, &path, &args.workload.name())?;
+
+    let sensitivities = if args.quick { Vec::new() } else { study(simulation, &run) };
+    let latency_sensitivity = match sensitivities.first() {
+        Some(all_links) => all_links.latency,
+        None => Sensitivity::to_latency(simulation, &run.outcome),
+    };
+    let findings = Findings { run: &run, path: &path, latency_sensitivity, sensitivities };
+    let baseline = match &machine {
+        Machine::Flat(parameters) => describe_flat(&topology, parameters),
+        Machine::Fabric(fabric) => fabric.description(),
+    };
+    Explanation::new(args.workload.name(), baseline, findings, args.top).print(args.format)
+}
+
+fn study(simulation: Simulation<'_>, run: &Recording<'_>) -> Vec<Sensitivity> {
+    let bar = report::progress_bar(EXPECTED_RERUNS, "reruns");
+    Sensitivity::of_each_class(simulation, &run.outcome, &|| {
+        bar.inc(1);
+        bar.set_length((bar.position() + 1).next_multiple_of(EXPECTED_RERUNS));
+    })
 }

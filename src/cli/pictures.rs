@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::analysis::{CriticalPath, Recording};
 use crate::engine::Simulation;
 use crate::report::plot::PlotFile;
-use crate::{Error, Outcome, Result};
+use crate::report::{timeline, trace};
+use crate::{Outcome, Result, files};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Output")]
@@ -19,10 +21,26 @@ pub(super) struct PictureArgs {
 
 impl PictureArgs {
     /// Runs `simulation`, and writes the pictures that are asked for. `title` names the input.
-    pub(super) fn run(&self, simulation: &Simulation<'_>, _title: &str) -> Result<Outcome> {
+    pub(super) fn run(&self, simulation: &Simulation<'_>, title: &str) -> Result<Outcome> {
         if self.plot.is_none() && self.trace.is_none() {
             return simulation.run();
         }
-        Err(Error::refused("not built yet"))
+        let run = Recording::of(simulation)?;
+        self.write(&run, &CriticalPath::of(&run), title)?;
+        Ok(run.outcome)
+    }
+
+    pub(super) fn write(
+        &self,
+        run: &Recording<'_>,
+        path: &CriticalPath,
+        title: &str,
+    ) -> Result<()> {
+        if let Some(file) = &self.plot {
+            file.write(&timeline::draw(title, run, path))?;
+        }
+        let write_trace =
+            |file: &PathBuf| files::write_file(file, |out| trace::write(run, path, out));
+        self.trace.as_ref().map_or(Ok(()), write_trace)
     }
 }

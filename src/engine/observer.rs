@@ -57,6 +57,8 @@ pub(crate) struct Flight {
     pub(crate) ready: Time,
     /// When its first byte left.
     pub(crate) departed: Time,
+    /// When its last byte left.
+    pub(crate) left: Time,
     pub(crate) arrived: Time,
     /// All time spent on latency, a handshake included.
     pub(crate) latency: Time,

@@ -2,12 +2,14 @@
 
 pub(crate) mod calibration;
 pub(crate) mod check;
+pub(crate) mod explain;
 pub(crate) mod links;
 pub(crate) mod plot;
 pub(crate) mod run;
 pub(crate) mod spread;
 pub(crate) mod sweep;
 mod table;
+pub(crate) mod timeline;
 pub(crate) mod topology;
 pub(crate) mod trace;
 pub(crate) mod validation;

@@ -49,7 +49,7 @@ struct RankFinish {
     finish_ns: Time,
 }
 
-fn describe_flat(topology: &Topology, parameters: &LogGops) -> String {
+pub(crate) fn describe_flat(topology: &Topology, parameters: &LogGops) -> String {
     let LogGops { latency, overhead, gap, gap_per_byte, overhead_per_byte, eager_limit } =
         parameters;
     let (origin, eager_limit) = (topology.origin(), eager_limit.0);

@@ -12,7 +12,6 @@ use super::{Row, Tail};
 use crate::engine::Simulation;
 use crate::engine::noise::NoiseModel;
 use crate::report::spread::Spread;
-use crate::topology::Machine;
 use crate::workload::Workload;
 use crate::{Bytes, Limits, Result, Schedule, Topology};
 
@@ -116,9 +115,6 @@ fn build(points: &impl Points, group: Vec<usize>, limits: &Limits) -> Done {
 
 fn simulate(setup: &Setup, schedule: &Schedule, warnings: &mut Vec<String>) -> Result<Row> {
     let machine = setup.topology.machine(schedule.ranks())?;
-    if let Machine::Fabric(fabric) = &machine {
-        warnings.extend_from_slice(fabric.warnings());
-    }
     let (simulation, seed) = (Simulation::new(schedule, &machine), setup.workload.seed);
     if let Some(model) = setup.noise.as_ref().filter(|model| model.runs() > 1) {
         let spread = Spread::of(model.makespans(simulation, seed, || ())?);

@@ -49,7 +49,7 @@ impl Plan {
         plan.check_keys_differ()?;
         plan.spool_pipes()?;
         if !(0..plan.grid.points()).any(|point| plan.setup(point).is_ok()) {
-            plan.setup(0)?;
+            plan.setup(0).map_err(|error| plan.with_suggestion(error))?;
         }
         Ok(plan)
     }
@@ -90,6 +90,14 @@ impl Plan {
 
     fn is_path(&self, key: &str) -> bool {
         self.vocabulary.flag(key).is_some_and(|flag| flag.is_path)
+    }
+
+    /// A key that names no flag is left to the topology, which cannot know that a flag was meant.
+    fn with_suggestion(&self, error: Error) -> Error {
+        let flags = self.vocabulary.keys();
+        let keys = self.grid.parameters().iter().map(|parameter| &parameter.key);
+        let unknown = keys.filter(|key| key.len() > 1 && self.vocabulary.flag(key).is_none());
+        unknown.fold(error, |error, key| error.suggest(key, flags.iter().map(String::as_str)))
     }
 
     fn check_keys_differ(&self) -> Result<()> {

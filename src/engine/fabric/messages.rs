@@ -225,7 +225,8 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         let demand = self.costs.of(send)?.demand;
         let transfer = Time::from_ps_f64(demand.bytes / demand.limit).min(self.now - departed);
         let (send, from) = (send.op, send.rank);
-        let flight = Flight { send, from, to, ready, departed, arrived, latency, transfer };
+        let flight =
+            Flight { send, from, to, ready, departed, left: self.now, arrived, latency, transfer };
         self.observer.flew(flight, self.costs.links());
         Ok(())
     }

@@ -52,6 +52,7 @@ impl<O: Observer> Engine<'_, O> {
             to: op.peer(),
             ready: departed,
             departed,
+            left: departed,
             arrived,
             latency,
             transfer,

@@ -4,6 +4,7 @@
 //! through one of plotters' backends.
 
 mod axis;
+mod bars;
 mod canvas;
 mod chart;
 mod color;
@@ -14,6 +15,7 @@ mod heat_map;
 mod render;
 
 pub(crate) use axis::{Axis, Unit};
+pub(crate) use bars::{Bar, bars};
 pub(crate) use canvas::{Align, Area, Canvas, Point, TextStyle};
 pub(crate) use chart::{Chart, Series};
 pub(crate) use color::Color;

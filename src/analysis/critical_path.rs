@@ -1,0 +1,135 @@
+//! The chain of work and waiting that fills a run from its start to its end.
+
+use std::cmp::Reverse;
+use std::hash::Hash;
+use std::ops::AddAssign;
+
+use rustc_hash::FxHashMap;
+use serde::{Serialize, Serializer};
+
+use super::{Recording, walk};
+use crate::Time;
+use crate::schedule::OpId;
+
+/// What time on the path is spent on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// L, handshakes included.
+    Latency,
+    /// Bytes at the rate of an idle machine.
+    Transfer,
+    /// o and the flat model's O.
+    Overhead,
+    /// Calcs, copies and reductions.
+    Compute,
+    /// The gap g between messages, and what sharing a link adds to a transfer.
+    Queueing,
+    Noise,
+}
+
+impl Cause {
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Latency, Self::Transfer, Self::Overhead, Self::Compute, Self::Queueing, Self::Noise];
+
+    pub(crate) fn name(self) -> &'static str {
+        ["latency", "transfer", "overhead", "compute", "queueing", "noise"][self as usize]
+    }
+}
+
+/// A time for each cause. It serialises as an object of nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Causes([Time; Cause::ALL.len()]);
+
+impl Causes {
+    /// Divides `total` among `parts`, as far as it reaches, and gives what is left to `rest`.
+    pub(super) fn split(total: Time, parts: &[(Cause, Time)], rest: Cause) -> Self {
+        let (mut causes, mut left) = (Self::default(), total);
+        for &(cause, time) in parts.iter().chain(&[(rest, total)]) {
+            causes.0[cause as usize] += time.min(left);
+            left = left - time;
+        }
+        causes
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Cause, Time)> + use<> {
+        Cause::ALL.into_iter().zip(self.0)
+    }
+
+    pub(crate) fn total(&self) -> Time {
+        self.0.into_iter().sum()
+    }
+
+    pub(crate) fn largest(&self) -> Cause {
+        self.iter()
+            .min_by_key(|&(_, time)| Reverse(time))
+            .map_or(Cause::Latency, |(cause, _)| cause)
+    }
+}
+
+impl AddAssign for Causes {
+    fn add_assign(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(time, more)| *time += more);
+    }
+}
+
+impl Serialize for Causes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter().map(|(cause, time)| (cause.name(), time)))
+    }
+}
+
+/// Where a segment runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// On its operation's lane, or in the NIC or link by which that sends.
+    Rank,
+    /// On the way to the receiver.
+    Wire,
+}
+
+/// One stretch of the path.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Segment {
+    pub(crate) op: OpId,
+    /// The owner of `op`.
+    pub(crate) rank: u32,
+    pub(crate) place: Place,
+    pub(crate) start: Time,
+    pub(crate) causes: Causes,
+}
+
+impl Segment {
+    pub(crate) fn end(&self) -> Time {
+        self.start + self.causes.total()
+    }
+}
+
+/// Segments in order of time, each starting where the one before ends.
+#[derive(Clone, Debug)]
+pub(crate) struct CriticalPath {
+    pub(crate) segments: Vec<Segment>,
+}
+
+impl CriticalPath {
+    pub(crate) fn of(recording: &Recording<'_>) -> Self {
+        Self { segments: walk::segments(recording) }
+    }
+
+    /// These add up to the makespan.
+    pub(crate) fn causes(&self) -> Causes {
+        let mut causes = Causes::default();
+        self.segments.iter().for_each(|segment| causes += segment.causes);
+        causes
+    }
+
+    /// The segments added up by `key`, the longest first and equal ones by key.
+    pub(crate) fn shares<K: Hash + Ord + Copy>(&self, key: fn(&Segment) -> K) -> Vec<(K, Causes)> {
+        let mut sums = FxHashMap::<K, Causes>::default();
+        for segment in &self.segments {
+            *sums.entry(key(segment)).or_default() += segment.causes;
+        }
+        let mut shares: Vec<_> = sums.into_iter().collect();
+        shares.sort_unstable_by_key(|&(key, causes)| (Reverse(causes.total()), key));
+        shares
+    }
+}

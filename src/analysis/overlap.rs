@@ -1,0 +1,73 @@
+//! How much communication is hidden behind compute.
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::Recording;
+use crate::Time;
+use crate::engine::observer::Work;
+use crate::schedule::Kind;
+
+/// Means over the ranks.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Overlap {
+    /// The time in which a rank sends, receives, or has a message on its way in or out.
+    pub(crate) communication_ns: Time,
+    /// The part of that in which it also runs a calc, a copy or a reduction.
+    pub(crate) hidden_ns: Time,
+    pub(crate) hidden_fraction: f64,
+}
+
+type Interval = (Time, Time);
+
+impl Overlap {
+    pub(crate) fn of(run: &Recording<'_>) -> Self {
+        let of_rank = |rank| {
+            let (communication, compute) = intervals(run, rank);
+            let both = covered([&communication[..], &compute[..]].concat());
+            let communication = covered(communication);
+            [communication, communication + covered(compute) - both].map(|ps| ps as f64)
+        };
+        // Summed in order, so that the result does not depend on the threads.
+        let times: Vec<[f64; 2]> = (0..run.schedule.ranks()).into_par_iter().map(of_rank).collect();
+        let [communication, hidden] = [0, 1]
+            .map(|column| times.iter().map(|row| row[column]).sum::<f64>() / times.len() as f64);
+        Self {
+            communication_ns: Time::from_ps_f64(communication),
+            hidden_ns: Time::from_ps_f64(hidden),
+            hidden_fraction: if hidden > 0.0 { hidden / communication } else { 0.0 },
+        }
+    }
+}
+
+/// When a rank communicates, and when it computes.
+fn intervals(run: &Recording<'_>, rank: u32) -> (Vec<Interval>, Vec<Interval>) {
+    let (mut communication, mut compute) = (Vec::new(), Vec::new());
+    for span in run.spans(rank) {
+        let in_switch =
+            matches!(run.schedule.op(span.op).kind(), Kind::Multicast | Kind::SwitchReduce);
+        let list =
+            if span.work == Work::Local && !in_switch { &mut compute } else { &mut communication };
+        list.push((span.start, span.end));
+    }
+    for op in run.schedule.op_ids(rank) {
+        let flight = match run.schedule.op(op).kind() {
+            Kind::Send => run.flight(op),
+            Kind::Recv => run.flight(run.partner(op)),
+            _ => continue,
+        };
+        communication.push((flight.ready, flight.arrived));
+    }
+    (communication, compute)
+}
+
+/// The picoseconds that lie in at least one interval.
+fn covered(mut intervals: Vec<Interval>) -> u128 {
+    intervals.sort_unstable();
+    let (mut total, mut reached) = (Time::ZERO, Time::ZERO);
+    for (start, end) in intervals {
+        total += end - start.max(reached);
+        reached = reached.max(end);
+    }
+    total.as_ps().into()
+}

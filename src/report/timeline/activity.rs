@@ -1,0 +1,127 @@
+//! What the ranks do, averaged over a grid of cells, so that a picture's size does not grow with
+//! the run. A cell's colour mixes those of its activities by their shares of its time.
+
+use super::Rows;
+use crate::Time;
+use crate::analysis::Recording;
+use crate::engine::observer::{Resource, Work};
+use crate::report::plot::Color;
+
+/// The cells of a picture with many rows; one with few has finer ones.
+const MOST_CELLS: usize = 48_000;
+const MOST_COLUMNS: usize = 1300;
+/// Shares are rounded to so many steps, so that like neighbours join into one shape.
+const SHADES: f64 = 8.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Activity {
+    Compute,
+    Send,
+    Receive,
+    Noise,
+    /// Shows only where a lane does nothing else.
+    Transfer,
+}
+
+impl Activity {
+    const ALL: [Self; 5] = [Self::Compute, Self::Send, Self::Receive, Self::Noise, Self::Transfer];
+
+    pub(super) fn name(self) -> &'static str {
+        ["compute", "send", "receive", "noise", "bytes leaving"][self as usize]
+    }
+
+    pub(super) fn color(self) -> Color {
+        let pale_blue = Color::SKY.towards(Color::WHITE, 0.3);
+        [Color::GREEN, Color::BLUE, Color::ORANGE, Color::PINK, pale_blue][self as usize]
+    }
+}
+
+type Shares = [f64; Activity::ALL.len()];
+
+pub(super) struct Cells {
+    columns: usize,
+    columns_per_picosecond: f64,
+    /// For each row and column, the change of the shares from the column before.
+    changes: Vec<Vec<Shares>>,
+    present: [bool; Activity::ALL.len()],
+}
+
+impl Cells {
+    pub(super) fn new(run: &Recording<'_>, rows: &Rows<'_>) -> Self {
+        let columns = (MOST_CELLS / rows.count() as usize).min(MOST_COLUMNS);
+        let mut cells = Self {
+            columns,
+            columns_per_picosecond: columns as f64 / run.outcome.makespan().as_ps().max(1) as f64,
+            changes: vec![vec![Shares::default(); columns + 2]; rows.count() as usize],
+            present: Default::default(),
+        };
+        for span in (0..run.schedule.ranks()).flat_map(|rank| run.spans(rank)) {
+            let activity = match (span.resource, span.work) {
+                (Resource::Lane(_), Work::Local) => Activity::Compute,
+                (Resource::Lane(_), Work::Send) => Activity::Send,
+                (Resource::Lane(_), Work::Receive) => Activity::Receive,
+                (Resource::NicOut(_), Work::Send) => Activity::Transfer,
+                _ => continue,
+            };
+            let (row, quiet_end) = (rows.of(span.rank, run.owner(span)), span.end - span.noise);
+            cells.add(rows, row, activity, [span.start, quiet_end]);
+            cells.add(rows, row, Activity::Noise, [quiet_end, span.end]);
+        }
+        for flight in run.flights() {
+            let row = rows.of(flight.from, flight.send);
+            cells.add(rows, row, Activity::Transfer, [flight.departed, flight.left]);
+        }
+        cells
+    }
+
+    /// Those that show in some cell.
+    pub(super) fn activities(&self) -> impl Iterator<Item = Activity> {
+        Activity::ALL.into_iter().filter(|&activity| self.present[activity as usize])
+    }
+
+    /// Stretches of one colour: the row, and the start and end as shares of the makespan.
+    pub(super) fn runs(&self) -> Vec<(u32, [f64; 2], Color)> {
+        let mut runs = Vec::new();
+        for (row, changes) in (0..).zip(&self.changes) {
+            let mut shares = Shares::default();
+            let cell = |change: &Shares| {
+                shares.iter_mut().zip(change).for_each(|(share, change)| *share += change);
+                mixed(shares)
+            };
+            let (colors, mut start): (Vec<Color>, _) =
+                (changes[..self.columns].iter().map(cell).collect(), 0);
+            for run in colors.chunk_by(|a, b| a == b) {
+                let ends = [start, start + run.len()].map(|end| end as f64 / self.columns as f64);
+                runs.extend((run[0] != Color::WHITE).then_some((row, ends, run[0])));
+                start += run.len();
+            }
+        }
+        runs
+    }
+
+    fn add(&mut self, rows: &Rows<'_>, row: u32, activity: Activity, [start, end]: [Time; 2]) {
+        self.present[activity as usize] |= end > start;
+        let weight = 1.0 / f64::from(rows.ranks(row).1);
+        for (time, weight) in [(start, weight), (end, -weight)] {
+            let position =
+                (time.as_ps() as f64 * self.columns_per_picosecond).min(self.columns as f64);
+            let cells = &mut self.changes[row as usize][position as usize..];
+            cells[0][activity as usize] += weight * (1.0 - position.fract());
+            cells[1][activity as usize] += weight * position.fract();
+        }
+    }
+}
+
+fn mixed(mut shares: Shares) -> Color {
+    // The slack keeps the rounding error of a long sum from showing as the faintest shade.
+    shares = shares.map(|share| (share * SHADES - 0.05).ceil().max(0.0) / SHADES);
+    let working: f64 = shares[..Activity::Transfer as usize].iter().sum();
+    let transfer = &mut shares[Activity::Transfer as usize];
+    *transfer = transfer.min(1.0 - working).max(0.0);
+    let (mut color, mut weight) = (Color::WHITE, (1.0 - shares.iter().sum::<f64>()).max(0.0));
+    for (activity, share) in Activity::ALL.into_iter().zip(shares).filter(|part| part.1 > 0.0) {
+        weight += share;
+        color = color.towards(activity.color(), share / weight);
+    }
+    color
+}
