@@ -84,6 +84,7 @@ pub(crate) struct RankTimes {
     pub(crate) measured: Time,
     #[serde(rename = "predicted_ns")]
     pub(crate) predicted: Time,
+    pub(crate) spread: Spread,
 }
 
 /// Quantiles of `|predicted / measured - 1|`.

@@ -9,6 +9,7 @@ mod generate;
 mod grids;
 mod loggopsim;
 mod machine;
+mod measured;
 mod noise;
 mod pictures;
 mod predict;

@@ -18,6 +18,8 @@ pub(crate) struct CalibrationReport {
     #[serde(flatten)]
     pub(crate) fitted: Validation,
     cross_validated: Option<Score>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outside_fit: Option<Validation>,
     parameters: Vec<Estimate>,
 }
 
@@ -26,7 +28,18 @@ impl CalibrationReport {
         let mut fitted = Validation::new(title, calibration.points.clone());
         fitted.notes.clone_from(&calibration.notes);
         let cross_validated = Score::held_out(&calibration.points);
-        Self { fitted, cross_validated, parameters: calibration.estimates.clone() }
+        let unseen = Validation::new("Runs that were not fitted", calibration.unseen.clone());
+        let outside_fit = Some(unseen).filter(|unseen| !unseen.points.is_empty());
+        Self { fitted, cross_validated, outside_fit, parameters: calibration.estimates.clone() }
+    }
+
+    /// Says so if the fit is too poor to predict from.
+    pub(crate) fn warning(&self) -> Option<&'static str> {
+        const POOR_MEDIAN_ERROR: f64 = 0.25;
+        (self.fitted.score.median_error > POOR_MEDIAN_ERROR).then_some(
+            "the fit is poor; check that the topology has the GPUs and NICs of the measured \
+             machine, and that the runs were healthy",
+        )
     }
 
     /// The errors, a line each.
@@ -49,7 +62,11 @@ impl Report for CalibrationReport {
         });
         let table = Table::new(["parameter", "before", "after", "fixed by the data"]);
         writeln!(out, "{}\n\n{}", self.fitted.title, table.with_rows(rows))?;
-        self.scores().iter().chain(&self.fitted.notes).try_for_each(|line| writeln!(out, "{line}"))
+        self.scores()
+            .iter()
+            .chain(&self.fitted.notes)
+            .try_for_each(|line| writeln!(out, "{line}"))?;
+        self.outside_fit.iter().try_for_each(|unseen| writeln!(out).and(unseen.text(out)))
     }
 
     fn csv(&self) -> Table {

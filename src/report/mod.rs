@@ -13,6 +13,7 @@ pub(crate) mod timeline;
 pub(crate) mod topology;
 pub(crate) mod trace;
 pub(crate) mod validation;
+mod validation_plot;
 
 use std::fmt::Display;
 use std::io::{self, Write};

@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::{Report, Table, counted};
 use crate::Time;
-use crate::calibrate::score::{Point, Score, signed_error};
+use crate::calibrate::score::{Point, RankTimes, Score, Spread, signed_error};
 
 /// More ranks than this are listed in JSON only.
 const MOST_RANKS_SHOWN: usize = 16;
+const RANGE: &str = "10th to 90th percentile";
 
 /// The result of `validate`.
 #[derive(Debug, Serialize)]
@@ -87,10 +88,15 @@ pub(super) fn describe(score: Score) -> String {
 
 fn ranks_table(point: &Point) -> Table {
     let rows = point.ranks.iter().enumerate().map(|(rank, times)| {
-        let error = signed_percent(signed_error(times.predicted, times.measured));
-        [rank.to_string(), times.measured.to_string(), times.predicted.to_string(), error]
+        let RankTimes { measured, predicted, spread } = *times;
+        let error = signed_percent(signed_error(predicted, measured));
+        [rank.to_string(), measured.to_string(), range(spread), predicted.to_string(), error]
     });
-    Table::new(["rank", "measured", "predicted", "error"]).with_rows(rows)
+    Table::new(["rank", "measured", RANGE, "predicted", "error"]).with_rows(rows)
+}
+
+fn range(spread: Spread) -> String {
+    format!("{} to {}", spread.low, spread.high)
 }
 
 impl Report for Validation {
@@ -99,9 +105,7 @@ impl Report for Validation {
             column("run", |point| Some(point.name.clone())),
             column("size", |point| point.bytes),
             column("measured", |point| Some(point.measured)),
-            column("10th to 90th percentile", |point| {
-                point.spread.map(|spread| format!("{} to {}", spread.low, spread.high))
-            }),
+            column(RANGE, |point| point.spread.map(range)),
             column("predicted", |point| Some(point.predicted)),
             column("error", |point| Some(signed_percent(point.signed_error()))),
             fact("algo"),

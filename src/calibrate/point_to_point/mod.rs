@@ -21,6 +21,8 @@ pub(crate) struct Sample {
     pub(crate) places: Vec<Place>,
     /// The rank whose finish was timed; the last to finish by default.
     pub(crate) timed_rank: Option<u32>,
+    /// How many of the route's o are taken off the time: hardware answers a read without one.
+    pub(crate) unpaid_overheads: u32,
     /// `measured` is the schedule's time divided by this, as half a round trip is.
     pub(crate) divisor: u32,
     pub(crate) measured: Time,
@@ -29,7 +31,16 @@ pub(crate) struct Sample {
 impl Sample {
     pub(crate) fn new(name: &str, bytes: Bytes, schedule: Schedule, measured: Time) -> Self {
         let name = name.to_owned();
-        Self { name, bytes, schedule, places: Vec::new(), timed_rank: None, divisor: 1, measured }
+        Self {
+            name,
+            bytes,
+            schedule,
+            places: Vec::new(),
+            timed_rank: None,
+            unpaid_overheads: 0,
+            divisor: 1,
+            measured,
+        }
     }
 }
 

@@ -1,0 +1,88 @@
+//! Netgauge's `loggp` and `one_one` patterns (spcl/netgauge, `ptrn_loggp.c`, `ptrn_one_one.cpp`).
+//!
+//! Of `loggp`, the three round-trip times are used and not the parameters that Netgauge derives
+//! from them, since its L includes the overheads.
+
+use super::log::{Line, Log};
+use super::printed::Printed;
+use super::reading::{Flaw, Reading};
+use super::{Pair, Subject, Traffic};
+use crate::{Result, Time};
+
+#[derive(Clone, Copy)]
+enum Table {
+    RoundTrips,
+    OneToOne,
+}
+
+pub(super) fn read(log: &Log<'_>, reading: &mut Reading<'_>) -> Result<()> {
+    let (mut table, mut last_size) = (None, None);
+    for line in log.lines_if(&["PRTT(1,0,s)", "RTT/2", "Mbit/s", "lsqu(g,G)="]) {
+        let (words, at) = (line.words(), Some(line.number));
+        if line.text.starts_with("# size n PRTT(1,0,s)") {
+            table = Some(Table::RoundTrips);
+        } else if line.text.starts_with("## A - B") {
+            table = Some(Table::OneToOne);
+        } else if line.text.starts_with('#') && !line.text.starts_with("# to get") {
+            table = None;
+        } else if line.text.contains("lsqu(g,G)=") {
+            let reason = "of Netgauge's summary: give the file that its -o wrote";
+            reading.leave_out(at, Flaw::Unusable(reason.to_owned()));
+        } else if let Ok(bytes) = words[0].parse() {
+            let read = match (table, &words[..]) {
+                (_, [_, "bytes", "->", half_trip, "us", ..]) => {
+                    add_ping_pong(at, bytes, half_trip, reading)
+                }
+                (Some(Table::OneToOne), _) => median_half_trip(&line)
+                    .and_then(|half_trip| add_ping_pong(at, bytes, half_trip, reading)),
+                // A size is printed again where Netgauge finds a change of protocol.
+                (Some(Table::RoundTrips), _) if last_size.replace(bytes) != Some(bytes) => {
+                    add_round_trips(at, bytes, &words, reading)
+                }
+                _ => Some(()),
+            };
+            read.unwrap_or_else(|| reading.leave_out(at, Flaw::Torn));
+        }
+    }
+    Ok(())
+}
+
+/// A row is `size - blocking times - half round trips - throughputs`, each as least, mean, median.
+fn median_half_trip<'a>(line: &'a Line<'_>) -> Option<&'a str> {
+    let [_, _, half_trips, _] = line.text.split(" - ").collect::<Vec<_>>()[..] else { return None };
+    half_trips.split_whitespace().nth(2)
+}
+
+fn add_ping_pong(at: Option<u64>, bytes: u64, time: &str, reading: &mut Reading<'_>) -> Option<()> {
+    let time_ns = 1e3 * Printed::parse(time)?.value;
+    let (name, pair) = ("Netgauge one_one".to_owned(), reading.pair(Pair::AcrossNodes));
+    reading.add(at, Subject::Transfer { name, traffic: Traffic::PingPong, pair }, bytes, time_ns);
+    Some(())
+}
+
+fn add_round_trips(
+    at: Option<u64>,
+    bytes: u64,
+    words: &[&str],
+    reading: &mut Reading<'_>,
+) -> Option<()> {
+    let [_, count, single, train, paused, _, overhead, _, _, _, ..] = words else { return None };
+    let count: u32 = count.parse().ok().filter(|&count| count > 1)?;
+    let [single, train, paused] = [single, train, paused].map(|word| Printed::parse(word));
+    let (single, train, paused) = (single?.value, train?.value, paused?.value);
+    let derived = (paused - single) / f64::from(count - 1) - single;
+    if (derived - overhead.parse::<f64>().ok()?).abs() > 1e-3 * single {
+        return None;
+    }
+    let pair = reading.pair(Pair::AcrossNodes);
+    for (name, messages, pause, time_us) in [
+        ("PRTT(1,0,s)", 1, 0.0, single),
+        ("PRTT(n,0,s)", count, 0.0, train),
+        ("PRTT(n,d,s)", count, single, paused),
+    ] {
+        let traffic = Traffic::Burst { messages, pause: Time::from_ns_f64(1e3 * pause) };
+        let name = format!("Netgauge {name}");
+        reading.add(at, Subject::Transfer { name, traffic, pair }, bytes, 1e3 * time_us);
+    }
+    Some(())
+}
