@@ -25,6 +25,8 @@ pub(crate) struct Parameter {
     unit: &'static str,
     start: f64,
     prior_width: f64,
+    /// The family that it moves with, and the standard deviation of their common logarithm.
+    family: Option<(&'static str, f64)>,
     least: f64,
     most: f64,
 }
@@ -36,13 +38,27 @@ impl Parameter {
         let start = start.max(1e-12);
         let reach = (6.0 * prior_width).exp().min(1e4);
         let (least, most) = (start / reach, start * reach);
-        Self { name: name.into(), unit: "", start, prior_width, least, most }
+        Self { name: name.into(), unit: "", start, prior_width, family: None, least, most }
     }
 
     /// Sets the bounds, and moves the start between them.
     pub(crate) fn within(self, least: f64, most: f64) -> Self {
         let least = least.max(1e-12).min(most);
         Self { least, most, start: self.start.clamp(least, most), ..self }
+    }
+
+    /// Lets all parameters of `family` also move by a common factor, within about `width`.
+    pub(crate) fn tied(self, family: &'static str, width: f64) -> Self {
+        Self { family: Some((family, width)), ..self }
+    }
+
+    /// What the priors of two logarithms share through a family.
+    fn shared_variance(&self, other: &Self) -> f64 {
+        self.family.filter(|_| self.family == other.family).map_or(0.0, |(_, width)| width * width)
+    }
+
+    fn prior_variance(&self) -> f64 {
+        self.prior_width.powi(2) + self.shared_variance(self)
     }
 
     /// Names the unit, for reports.
@@ -92,6 +108,8 @@ pub(crate) struct Fit {
     pub(crate) values: Vec<f64>,
     pub(crate) predicted: Vec<f64>,
     pub(crate) estimates: Vec<Estimate>,
+    /// The negative log-probability, but for a constant that depends on the rows alone.
+    pub(crate) cost: f64,
     position: Position,
 }
 
@@ -133,11 +151,12 @@ impl<'a> Problem<'a> {
                 value,
                 uncertainty,
                 // The data then carry at least as much information as the prior.
-                determined: uncertainty < parameter.prior_width / 2f64.sqrt(),
+                determined: uncertainty < (parameter.prior_variance() / 2.0).sqrt(),
             },
         );
         let estimates = estimates.collect();
-        Ok(Fit { values, predicted: self.predictions(&best), estimates, position: best })
+        let (predicted, cost) = (self.predictions(&best), descent.cost(&best));
+        Ok(Fit { values, predicted, estimates, cost, position: best })
     }
 
     /// Predicts each row from a fit to the rows of the other folds. To save evaluations, those fits

@@ -1,10 +1,168 @@
 //! `simgoal predict`.
 
-use crate::{Error, Result};
+use std::num::NonZeroU32;
+
+use super::machine::TopoFlags;
+use crate::patterns::collectives::{Call, Collective, CollectiveOptions, Communicator, Launch};
+use crate::patterns::unused_flags;
+use crate::predict::Predictor;
+use crate::report::plot::PlotFile;
+use crate::report::prediction::PredictionReport;
+use crate::report::{self, Format, Report};
+use crate::topology::Machine;
+use crate::{Bytes, Error, Limits, Result, Topology};
+
+const MOST_SIZES: usize = 10_000;
 
 #[derive(clap::Args, Debug)]
-pub(super) struct PredictArgs {}
+#[command(mut_arg("datatype", |datatype| datatype.short('d')))]
+pub(super) struct PredictArgs {
+    /// allreduce, allgather, reducescatter, alltoall, broadcast, reduce or sendrecv
+    collective: Collective,
+    /// The number of ranks [default: every GPU of the nodes]
+    #[arg(long, value_name = "N")]
+    ranks: Option<u32>,
+    /// The root of a broadcast or a reduction [default: 0]
+    #[arg(short, long, value_name = "RANK")]
+    root: Option<u32>,
+    #[command(flatten)]
+    options: CollectiveOptions,
+    /// Show every algorithm by size, with the winner, its margin and the crossovers
+    #[arg(long, visible_alias = "all", conflicts_with = "algo")]
+    all_algorithms: bool,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+    /// Draw time and bus bandwidth by size, as SVG or PNG
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PlotFile>,
+    #[command(flatten)]
+    benchmark: BenchmarkFlags,
+    #[command(flatten)]
+    machine: TopoFlags,
+}
 
-pub(super) fn run(_: &PredictArgs, _: &crate::Limits) -> Result<()> {
-    Err(Error::refused("not built yet"))
+/// So that a command line of nccl-tests can be pasted.
+#[derive(clap::Args, Debug)]
+#[command(next_help_heading = "As in nccl-tests")]
+struct BenchmarkFlags {
+    /// The first size
+    #[arg(short = 'b', long, value_name = "BYTES", default_value = "8")]
+    minbytes: Bytes,
+    /// The largest size
+    #[arg(short = 'e', long, value_name = "BYTES", default_value = "16G")]
+    maxbytes: Bytes,
+    /// The factor between sizes
+    #[arg(short = 'f', long, value_name = "N", default_value_t = 2)]
+    stepfactor: u64,
+    /// The step between sizes, in place of a factor
+    #[arg(short = 'i', long, value_name = "BYTES", conflicts_with = "stepfactor")]
+    stepbytes: Option<Bytes>,
+    /// The GPUs of each thread; above 1, that many on a node and --launch thread
+    #[arg(short = 'g', long, value_name = "N")]
+    ngpus: Option<NonZeroU32>,
+    /// Above 0, the same as --launch graph
+    #[arg(short = 'G', long, value_name = "N", alias = "hipgraph")]
+    cudagraph: Option<u32>,
+    #[arg(short = 'n', long, hide = true)]
+    iters: Option<u64>,
+    #[arg(short = 'w', long = "warmup_iters", hide = true)]
+    warmup_iters: Option<u64>,
+    #[arg(short = 'c', long, hide = true)]
+    check: Option<u64>,
+    #[arg(short = 'o', long, hide = true)]
+    op: Option<String>,
+}
+
+impl BenchmarkFlags {
+    fn sizes(&self) -> Result<Vec<Bytes>> {
+        let (first, last) = (self.minbytes, self.maxbytes);
+        if first > last {
+            return Err(Error::refused(format!(
+                "the first size, {first}, is above the last, {last}"
+            ))
+            .hint("-b sets the first and -e the last"));
+        }
+        let next = |size: &u64| match self.stepbytes {
+            Some(step) => size.checked_add(step.0),
+            None => size.checked_mul(self.stepfactor).map(|next| next.max(1)),
+        };
+        let sizes =
+            std::iter::successors(Some(first.0), |size| next(size).filter(|_| *size < last.0));
+        let sizes: Vec<Bytes> =
+            sizes.map(Bytes).take_while(|&size| size <= last).take(MOST_SIZES + 1).collect();
+        if sizes.len() > MOST_SIZES {
+            return Err(Error::refused(format!("that makes more than {MOST_SIZES} sizes"))
+                .hint("use a factor -f of 2 or more, or a longer step -i"));
+        }
+        Ok(sizes)
+    }
+
+    fn gpus_per_thread(&self) -> Option<u32> {
+        self.ngpus.map(u32::from).filter(|&gpus| gpus > 1)
+    }
+
+    fn launch(&self) -> Option<Launch> {
+        let graph = self.cudagraph.is_some_and(|launches| launches > 0).then_some(Launch::Graph);
+        graph.or(self.gpus_per_thread().map(|_| Launch::Thread))
+    }
+
+    fn unused(&self) -> Vec<String> {
+        let flags = [
+            ("-n", self.iters.is_some()),
+            ("-w", self.warmup_iters.is_some()),
+            ("-c", self.check.is_some()),
+            ("-o", self.op.is_some()),
+        ];
+        unused_flags("a prediction", &flags)
+    }
+}
+
+impl PredictArgs {
+    fn topology(&self) -> Result<Topology> {
+        let topology = self.machine.topology()?;
+        Ok(match self.benchmark.gpus_per_thread() {
+            Some(gpus) => topology.with_ranks_per_node(gpus),
+            None => topology,
+        })
+    }
+
+    fn call(&self) -> Result<Call> {
+        let launch = match (self.options.launch, self.benchmark.launch()) {
+            (Some(given), Some(implied)) if given != implied => {
+                let message = format!("-g or -G asks for --launch {implied}, and not {given}");
+                return Err(Error::refused(message));
+            }
+            (given, implied) => given.or(implied).unwrap_or_default(),
+        };
+        let call = self.options.call(self.collective, self.benchmark.minbytes);
+        Ok(Call { root: self.root.unwrap_or(0), launch, ..call })
+    }
+}
+
+pub(super) fn run(args: &PredictArgs, limits: &Limits) -> Result<()> {
+    let (sizes, call, topology) = (args.benchmark.sizes()?, args.call()?, args.topology()?);
+    let ranks = args.ranks.map_or_else(|| topology.default_ranks(), Ok)?;
+    let fabric = topology.fabric(limits.check_ranks(ranks.into())?)?;
+    let machine = Machine::Fabric(Box::new(fabric.clone()));
+    let group = Communicator::of_all(&machine, ranks, &args.options, limits)?;
+    let unused_root = args.root.is_some() && !call.collective.has_root();
+    report::warn(unused_flags(call.collective.name(), &[("--root", unused_root)]));
+    report::warn(args.benchmark.unused().iter().chain(fabric.warnings()).chain(group.warnings()));
+
+    let predictor = Predictor { group: &group, machine: &machine, gpu: fabric.gpu(), limits, call };
+    let report = PredictionReport {
+        collective: call.collective,
+        ranks,
+        nodes: fabric.nodes_used(),
+        machine: fabric.description(),
+        launch: call.launch,
+        datatype: call.datatype,
+        points: predictor.points(&sizes)?,
+        comparison: args.all_algorithms.then(|| predictor.compare(&sizes)).transpose()?,
+    };
+    if let Some(plot) = &args.plot {
+        plot.write(&report.plot())?;
+    }
+    report.print(args.format)
 }

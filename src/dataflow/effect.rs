@@ -54,6 +54,11 @@ impl Place {
     pub(crate) fn payload(operation: OpHandle) -> Self {
         Self { store: Store::Payload(operation.0), offset: 0 }
     }
+
+    /// The place so many bytes further on.
+    pub(crate) fn plus(self, bytes: u64) -> Self {
+        Self { offset: self.offset + bytes, ..self }
+    }
 }
 
 /// Writes the sum of its sources to every target. All ranges have one length.

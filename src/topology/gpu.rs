@@ -88,8 +88,6 @@ pub(crate) struct SwitchCosts {
     pub(crate) channels: ChannelCount,
     /// Paid once by each kernel.
     pub(crate) setup: Time,
-    /// What one block stages in the multicast buffer, or takes from it.
-    pub(crate) copy_rate: Rate,
     pub(crate) efficiency: Fraction,
 }
 
@@ -123,6 +121,7 @@ impl Gpu {
         let costs = self.protocol(transport);
         let wire_bytes = match transport {
             Transport::Ll => 2.0,
+            Transport::Ll128 if self.library == Library::Rccl => 64.0 / 56.0,
             Transport::Ll128 => 128.0 / 120.0,
             _ => 1.0,
         };
@@ -165,7 +164,7 @@ const LL: ProtocolCosts = ProtocolCosts {
     setup: Time::ZERO,
     overhead: Time::from_ns(300),
     block_rate: rate(6.0),
-    efficiency: Fraction(0.7),
+    efficiency: Fraction(0.8),
     network_latency: Time::from_ns(2_500),
     network_block_rate: rate(1.5),
 };
@@ -174,7 +173,7 @@ const LL128: ProtocolCosts = ProtocolCosts {
     setup: Time::from_ns(2_000),
     overhead: Time::from_ns(800),
     block_rate: rate(18.0),
-    efficiency: Fraction(0.8),
+    efficiency: Fraction(0.92),
     network_latency: Time::from_ns(5_000),
     network_block_rate: rate(12.0),
 };
@@ -183,7 +182,7 @@ const SIMPLE: ProtocolCosts = ProtocolCosts {
     setup: Time::from_ns(1_000),
     overhead: Time::from_ns(2_500),
     block_rate: rate(25.0),
-    efficiency: Fraction(0.8),
+    efficiency: Fraction(0.92),
     network_latency: Time::from_ns(8_000),
     network_block_rate: rate(25.0),
 };
@@ -202,7 +201,7 @@ impl Default for Gpu {
             library: Library::NcclHopper,
             channels: ChannelCount(24),
             copy_rate: rate(25.0),
-            network_efficiency: Fraction(0.95),
+            network_efficiency: Fraction(0.98),
             ll128_over_network: true,
             launch: LaunchCosts::default(),
             ll: LL,
@@ -232,8 +231,7 @@ impl Default for SwitchCosts {
             enabled: true,
             channels: ChannelCount(16),
             setup: Time::from_ns(3_000),
-            copy_rate: rate(25.0),
-            efficiency: Fraction(0.68),
+            efficiency: Fraction(0.77),
         }
     }
 }

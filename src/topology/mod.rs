@@ -21,6 +21,7 @@ mod placement;
 mod presets;
 mod routing;
 mod spec;
+mod switch_route;
 mod wiring;
 
 use std::num::NonZeroU32;

@@ -35,18 +35,22 @@ pub(super) struct Descent<'a> {
     problem: &'a Problem<'a>,
     weights: DVector<f64>,
     prior_centres: DVector<f64>,
-    prior_precisions: DVector<f64>,
+    prior_precisions: DMatrix<f64>,
 }
 
 impl<'a> Descent<'a> {
     pub(super) fn new(problem: &'a Problem<'a>, weights: DVector<f64>) -> Self {
         let parameters = problem.parameters;
         let count = parameters.len();
+        let covariance = DMatrix::from_fn(count, count, |row, column| match row == column {
+            true => parameters[row].prior_variance(),
+            false => parameters[row].shared_variance(&parameters[column]),
+        });
         Self {
             problem,
             weights,
             prior_centres: DVector::from_fn(count, |at, _| parameters[at].start.ln()),
-            prior_precisions: DVector::from_fn(count, |at, _| parameters[at].prior_width.powi(-2)),
+            prior_precisions: covariance.try_inverse().unwrap_or(DMatrix::zeros(count, count)),
         }
     }
 
@@ -84,8 +88,10 @@ impl<'a> Descent<'a> {
     pub(super) fn uncertainties(&self, position: &Position) -> Vec<f64> {
         let weights = self.reweighted(&position.residuals, self.problem.loss_scale);
         let covariance = self.curvature(&position.jacobian, &weights).try_inverse();
-        let variances = covariance
-            .map_or_else(|| self.prior_precisions.map(f64::recip), |matrix| matrix.diagonal());
+        let variances = covariance.map_or_else(
+            || self.prior_precisions.diagonal().map(f64::recip),
+            |matrix| matrix.diagonal(),
+        );
         variances.iter().map(|variance| variance.sqrt()).collect()
     }
 
@@ -135,7 +141,7 @@ impl<'a> Descent<'a> {
             let weights = self.reweighted(&residuals, scale);
             let from_prior = &here.logarithms + &step - &self.prior_centres;
             let mut gradient = here.jacobian.tr_mul(&weights.component_mul(&residuals))
-                + self.prior_precisions.component_mul(&from_prior)
+                + &self.prior_precisions * from_prior
                 + &step * damping;
             let mut curvature = self.curvature(&here.jacobian, &weights);
             for at in 0..step.len() {
@@ -163,8 +169,8 @@ impl<'a> Descent<'a> {
 
     fn cost_at(&self, logarithms: &DVector<f64>, residuals: &DVector<f64>, scale: f64) -> f64 {
         let losses = residuals.map(|residual| (residual / scale).powi(2).ln_1p());
-        let from_prior = (logarithms - &self.prior_centres).map(|distance| distance.powi(2));
-        self.weights.dot(&losses) + self.prior_precisions.dot(&from_prior) / 2.0
+        let from_prior = logarithms - &self.prior_centres;
+        self.weights.dot(&losses) + from_prior.dot(&(&self.prior_precisions * &from_prior)) / 2.0
     }
 
     /// The weights under which least squares has the gradient of the Cauchy loss.
@@ -175,7 +181,7 @@ impl<'a> Descent<'a> {
 
     fn curvature(&self, jacobian: &DMatrix<f64>, weights: &DVector<f64>) -> DMatrix<f64> {
         let weighted = jacobian.map_with_location(|row, _, slope| slope * weights[row]);
-        jacobian.tr_mul(&weighted) + DMatrix::from_diagonal(&self.prior_precisions)
+        jacobian.tr_mul(&weighted) + &self.prior_precisions
     }
 
     fn residuals(&self, logarithms: &DVector<f64>) -> Result<DVector<f64>> {

@@ -105,7 +105,11 @@ impl<'a> Costs<'a> {
     fn of_local_work(&mut self, task: Task, op: &Op) -> Result<Cost> {
         self.links.clear();
         let (class, latency) = match op.kind() {
-            Kind::Multicast | Kind::SwitchReduce => self.route_through_switch(task.rank, op)?,
+            kind @ (Kind::Multicast | Kind::SwitchReduce) => {
+                let group = self.schedule.group(op.peer());
+                let route = self.fabric.switch_route(kind, task.rank, group, &mut self.links)?;
+                (route.class, route.latency)
+            }
             _ => {
                 let memory = self.fabric.memory_link(task.rank);
                 self.links.push(memory);
@@ -125,26 +129,6 @@ impl<'a> Costs<'a> {
             demand: Demand { bytes: 0.0, limit },
         };
         Ok(self.at_price(task, &self.fabric.gpu().local(op.kind(), op.transport()), bare))
-    }
-
-    /// A multicast goes up the rank's own port and down every member's. A reduction comes the
-    /// other way, after its request has gone out.
-    fn route_through_switch(&mut self, rank: u32, op: &Op) -> Result<(u32, Time)> {
-        let mut ports =
-            self.fabric.switch_ports(&[&[rank], self.schedule.group(op.peer())].concat())?;
-        if op.kind() == Kind::SwitchReduce {
-            ports.iter_mut().for_each(|port| std::mem::swap(&mut port.up, &mut port.down));
-        }
-        let latency = |link: u32| self.fabric.links()[link as usize].latency;
-        self.links.extend(ports[1..].iter().map(|port| port.down));
-        let farthest = self.links.iter().map(|&link| latency(link)).max().unwrap_or_default();
-        let one_way = latency(ports[0].up) + farthest;
-        self.links.push(ports[0].up);
-        // Ranks that share a GPU share its port.
-        self.links.sort_unstable();
-        self.links.dedup();
-        let is_round_trip = op.kind() == Kind::SwitchReduce;
-        Ok((ports[0].class, if is_round_trip { one_way + one_way } else { one_way }))
     }
 
     /// `base`, with what the GPU's way of moving the bytes changes about it.

@@ -1,45 +1,103 @@
-//! Collectives as NCCL and RCCL run them.
+//! Collectives as NCCL and RCCL run them. `docs/collectives.md` describes the model.
+//!
+//! A [`Communicator`] lays rings on a machine. For each [`Call`] it picks a `Method`: algorithm,
+//! protocol, channels and chunks. The method can then be written out as a [`Plan`], which is a
+//! schedule, or timed as a [`Forecast`], which evaluates that schedule's recurrence and is
+//! thousands of times faster. The rules follow NCCL 2.30's `enqueue.cc` and `graph/`. Buffer
+//! credits, registered buffers, symmetric kernels and CollNet are left out.
 
+mod algorithms;
+mod choice;
+mod communicator;
+mod forecast;
+mod launch;
+mod method;
 mod names;
+mod options;
+mod pacing;
+mod plan;
+mod recurrence;
+mod rings;
+mod step;
+#[cfg(test)]
+mod tests;
+mod transfers;
+mod tuning;
+mod writer;
 
+pub(crate) use communicator::Communicator;
+pub(crate) use forecast::{Forecast, Timing};
+pub(crate) use launch::LaunchTimes;
+pub(crate) use method::Call;
 pub(crate) use names::{Algorithm, Collective, Datatype, Launch, Protocol};
+pub(crate) use options::CollectiveOptions;
+pub(crate) use plan::{Bases, Plan};
+pub(crate) use rings::RingOptions;
 
-use super::Request;
+use super::{Request, unused_flags};
 use crate::dataflow::Proof;
 use crate::schedule::Generator;
+use crate::topology::Machine;
 use crate::{Error, Result};
 
-/// The options of these patterns.
-#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
-pub(crate) struct CollectiveOptions {
-    /// The algorithm of a collective: ring, tree, nvls, nvls-tree, pat, allpairs, allpairs-1step,
-    /// halving-doubling, hierarchical or direct [default: the library's choice]
-    #[arg(long, value_name = "NAME")]
-    pub(crate) algo: Option<Algorithm>,
-    /// The protocol of a collective: ll, ll128 or simple [default: the library's choice]
-    #[arg(long, value_name = "NAME")]
-    pub(crate) proto: Option<Protocol>,
-    /// Who enqueues a collective: process (one for each GPU), thread (one for all the GPUs of a
-    /// node) or graph [default: process]
-    #[arg(long, value_name = "MODE")]
-    pub(crate) launch: Option<Launch>,
-    /// The type of a collective's elements, as nccl-tests names it [default: float]
-    #[arg(long, value_name = "TYPE")]
-    pub(crate) datatype: Option<Datatype>,
-}
-
 /// The patterns, each under its main name.
-pub(crate) const NAMES: &[&str] = &[];
+pub(crate) const NAMES: &[&str] = Collective::NAMES;
 
 /// Whether `name` is one of the patterns, in any of its spellings.
 pub(crate) fn knows(name: &str) -> bool {
-    NAMES.contains(&name)
+    name.parse::<Collective>().is_ok()
 }
 
-pub(crate) fn generator(_name: &str, _: &Request<'_>, _: &CollectiveOptions) -> Result<Generator> {
-    Err(Error::refused("not built yet"))
+pub(crate) fn generator(
+    name: &str,
+    request: &Request<'_>,
+    options: &CollectiveOptions,
+) -> Result<Generator> {
+    let (plan, warnings) = plan(name.parse()?, request, options)?;
+    Ok(Generator { warnings, ..plan.into_generator() })
 }
 
-pub(crate) fn prove(_name: &str, _: &Request<'_>, _: &CollectiveOptions) -> Result<Proof> {
-    Err(Error::refused("not built yet"))
+pub(crate) fn prove(
+    name: &str,
+    request: &Request<'_>,
+    options: &CollectiveOptions,
+) -> Result<Proof> {
+    let (plan, warnings) = plan(name.parse()?, request, options)?;
+    let mut proof = plan.prove(request.limits)?;
+    proof.warnings.extend(warnings);
+    Ok(proof)
+}
+
+fn plan(
+    collective: Collective,
+    request: &Request<'_>,
+    options: &CollectiveOptions,
+) -> Result<(Plan, Vec<String>)> {
+    let missing = |what: &str, flag: &str| {
+        Error::refused(format!("{collective} needs {what}")).hint(format!("add {flag}"))
+    };
+    let size = request.size.ok_or_else(|| missing("a size", "--size 1MiB"))?;
+    let ranks = match request.ranks {
+        Some(ranks) => request.limits.check_ranks(ranks.into())?,
+        None if request.topology.is_flat() => {
+            return Err(missing("a number of ranks", "--ranks 8"));
+        }
+        None => request.topology.default_ranks()?,
+    };
+    let machine = request.topology.machine(ranks)?;
+    let communicator = Communicator::of_all(&machine, ranks, options, request.limits)?;
+    let call = Call { root: request.root.unwrap_or(0), ..options.call(collective, size) };
+    let plan = communicator.plan(&call)?;
+
+    let mut warnings = communicator.warnings().to_vec();
+    let unused_root = request.root.is_some() && !collective.has_root();
+    warnings.extend(unused_flags(collective.name(), &[("--root", unused_root)]));
+    if matches!(machine, Machine::Flat(_)) {
+        warnings.extend(options.unused_on_flat());
+    }
+    if plan.size() != size {
+        let whole = plan.size().0;
+        warnings.push(format!("the size is taken as {whole} bytes, an equal share for each rank"));
+    }
+    Ok((plan, warnings))
 }

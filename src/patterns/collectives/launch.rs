@@ -1,0 +1,98 @@
+//! What a call costs before any data move.
+//!
+//! Benchmarks enqueue calls back to back, so the host works on the next call while the GPU runs
+//! this one. A call takes as long as the slower of the two.
+
+use super::{Algorithm, Communicator, Launch};
+use crate::schedule::Transport;
+use crate::topology::Gpu;
+use crate::{OpHandle, Operation, RankBuilder, Time};
+
+/// How one kernel is enqueued.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Enqueue {
+    mode: Launch,
+    /// The GPUs that one host thread enqueues for.
+    driven: u32,
+    /// The peers of a grouped call, and those of them on other nodes.
+    peers: u32,
+    network_peers: u32,
+}
+
+/// What the GPU spends before its first step, and what the host spends meanwhile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct LaunchTimes {
+    pub(crate) on_gpu: Time,
+    pub(crate) on_host: Time,
+}
+
+impl Enqueue {
+    pub(super) fn new(
+        group: &Communicator<'_>,
+        mode: Launch,
+        peers: u32,
+        network_peers: u32,
+    ) -> Self {
+        let driven = match mode {
+            Launch::Process => 1,
+            Launch::Thread => group.most_on_one_host(),
+            Launch::Graph => 0,
+        };
+        Self { mode, driven, peers, network_peers }
+    }
+
+    pub(super) fn times(
+        &self,
+        gpu: &Gpu,
+        algorithm: Algorithm,
+        transport: Transport,
+    ) -> LaunchTimes {
+        let costs = &gpu.launch;
+        let launch = if self.mode == Launch::Graph { costs.graph } else { costs.kernel };
+        let setup = match algorithm {
+            Algorithm::Nvls | Algorithm::NvlsTree => gpu.nvls.setup,
+            Algorithm::Direct => gpu.send_recv.setup,
+            _ => gpu.protocol(transport).setup,
+        };
+        let proxy = costs.network_peer.scaled(self.network_peers.saturating_sub(1).into());
+        let for_one_gpu = costs.host + costs.host_per_peer.scaled(self.peers.into());
+        LaunchTimes {
+            on_gpu: launch + setup + proxy,
+            on_host: for_one_gpu.scaled(self.driven.into()),
+        }
+    }
+}
+
+impl Communicator<'_> {
+    /// The launch of a group of sends and receives; `None` on a flat machine.
+    pub(crate) fn transfers_launch(
+        &self,
+        peers: u32,
+        network_peers: u32,
+        mode: Launch,
+    ) -> Option<LaunchTimes> {
+        let enqueue = Enqueue::new(self, mode, peers, network_peers);
+        Some(enqueue.times(self.fabric?.gpu(), Algorithm::Direct, Transport::SendRecv))
+    }
+}
+
+impl LaunchTimes {
+    /// One for the kernel's launch and its receives, and one for the host.
+    pub(crate) const LANES: u32 = 2;
+
+    /// Appends the launch, if there is one, and returns what the kernel's operations must follow.
+    pub(crate) fn append(
+        times: Option<Self>,
+        program: &mut RankBuilder,
+        lane: u32,
+        after: &[OpHandle],
+    ) -> Vec<OpHandle> {
+        let Some(Self { on_gpu, on_host }) = times else { return after.to_vec() };
+        let mut calc =
+            |time, lane| program.add_after(Operation::calc(time).lane(lane), after.iter().copied());
+        if on_host > Time::ZERO {
+            calc(on_host, lane + 1);
+        }
+        vec![calc(on_gpu, lane)]
+    }
+}

@@ -1,0 +1,168 @@
+//! From a call, an algorithm and a protocol to channels and chunks.
+//!
+//! The thresholds and chunk sizes are those of NCCL 2.30's `enqueue.cc`, and serve for RCCL too.
+
+use super::algorithms::Shape;
+use super::launch::{Enqueue, LaunchTimes};
+use super::{Algorithm, Collective, Communicator, Datatype, Launch, Protocol};
+use crate::Bytes;
+use crate::schedule::Transport;
+use crate::topology::gpu::Gpu;
+
+const KIB: u64 = 1 << 10;
+
+/// One call of a collective.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Call {
+    pub(crate) collective: Collective,
+    /// The larger of input and output: the `size` column of nccl-tests.
+    pub(crate) size: Bytes,
+    /// A member, which only broadcast and reduce use.
+    pub(crate) root: u32,
+    /// `None` leaves the choice to the library.
+    pub(crate) algorithm: Option<Algorithm>,
+    pub(crate) protocol: Option<Protocol>,
+    pub(crate) launch: Launch,
+    pub(crate) datatype: Datatype,
+}
+
+impl Call {
+    /// What each send carries, if the call is made of sends and receives.
+    pub(super) fn per_peer(&self, members: u32) -> Bytes {
+        Bytes(self.size.0 / if self.collective.has_shares() { u64::from(members) } else { 1 })
+    }
+}
+
+/// How one call runs.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Method {
+    pub(super) shape: Shape,
+    pub(super) protocol: Protocol,
+    pub(super) transport: Transport,
+    pub(super) size: u64,
+    /// The thread blocks of each strand.
+    pub(super) blocks: f32,
+    /// What each strand's part of a piece is cut into.
+    pub(super) chunks: u64,
+    /// The chunks that go round a ring together.
+    pub(super) slices: u32,
+    enqueue: Enqueue,
+}
+
+impl Method {
+    pub(super) fn new(
+        group: &Communicator<'_>,
+        call: &Call,
+        algorithm: Algorithm,
+        protocol: Protocol,
+    ) -> Self {
+        let (collective, members) = (call.collective, u64::from(group.size()));
+        let size = match collective.has_shares() {
+            true => (call.size.0 / members).max(1) * members,
+            false => call.size.0,
+        };
+        let channels = channels(group, collective, algorithm, protocol, size);
+        let trees = if group.nodes().len() > 1 { 2 } else { 1 };
+        let strands = match algorithm {
+            _ if members == 1 => 1,
+            Algorithm::Ring => group.rings().min(channels),
+            Algorithm::Tree if group.fabric.is_none() => trees,
+            Algorithm::Tree => (trees * group.rings()).min(channels),
+            Algorithm::NvlsTree => trees,
+            _ => 1,
+        };
+        let root = if collective.has_root() { call.root } else { 0 };
+        let shape = Shape { collective, algorithm, strands, root };
+        let (chunks, slices) =
+            chunks(group, &shape, protocol, size / u64::from(channels.max(strands)));
+        let (peers, network_peers) = peers(group, collective);
+        let (transport, blocks) = match (algorithm, group.fabric) {
+            (Algorithm::Direct, _) => {
+                group.transfer(call.per_peer(group.size()), peers, Some(protocol))
+            }
+            (_, None) => (Transport::Plain, 1.0),
+            _ => (protocol.transport(), channels as f32 / strands as f32),
+        };
+        let enqueue = Enqueue::new(group, call.launch, peers, network_peers);
+        Self { shape, protocol, transport, size, blocks, chunks, slices, enqueue }
+    }
+
+    pub(super) fn launch(&self, gpu: &Gpu) -> LaunchTimes {
+        self.enqueue.times(gpu, self.shape.algorithm, self.transport)
+    }
+}
+
+/// The peers of each member of a grouped call, and the most of them that are on other nodes.
+fn peers(group: &Communicator<'_>, collective: Collective) -> (u32, u32) {
+    let fewest_on_a_node =
+        || group.nodes().iter().map(|node| node.members.len()).min().unwrap_or(1);
+    match collective {
+        Collective::AllToAll => (group.size() - 1, group.size() - fewest_on_a_node() as u32),
+        Collective::SendRecv => (1, u32::from(group.nodes().len() > 1)),
+        _ => (0, 0),
+    }
+}
+
+/// A small call leaves channels idle.
+fn channels(
+    group: &Communicator<'_>,
+    collective: Collective,
+    algorithm: Algorithm,
+    protocol: Protocol,
+    size: u64,
+) -> u32 {
+    let members = u64::from(group.size());
+    let least_per_channel = match (algorithm, protocol) {
+        (Algorithm::Nvls | Algorithm::NvlsTree, _) => {
+            let fabric = group.fabric.filter(|_| !group.channels_are_given);
+            return fabric.map_or(group.channels, |fabric| fabric.gpu().nvls.channels.0);
+        }
+        // These give every peer blocks of its own, whatever the size.
+        (Algorithm::OneStep | Algorithm::TwoStep | Algorithm::Hierarchical, _) => 1,
+        (Algorithm::Ring, Protocol::Ll) if !collective.has_root() => 4 * KIB * members,
+        (_, Protocol::Ll) => 4 * KIB,
+        (_, Protocol::Ll128) => 16 * KIB,
+        (_, Protocol::Simple) => 32 * KIB,
+    };
+    (size / least_per_channel).clamp(1, group.channels.into()) as u32
+}
+
+/// The chunks and slices of a channel that carries `bytes`.
+fn chunks(group: &Communicator<'_>, shape: &Shape, protocol: Protocol, bytes: u64) -> (u64, u32) {
+    let piece = bytes / u64::from(shape.pieces(group));
+    // One of the eight slots of a connection's buffer, less its flags.
+    let slot = match protocol {
+        Protocol::Ll => 32 * KIB,
+        Protocol::Ll128 => 576_000,
+        Protocol::Simple => 512 * KIB,
+    };
+    // Halves a chunk while fewer than so many fit, down to the size beside that number.
+    let shrunk = |mut chunk: u64, rules: &[(f64, u64)]| {
+        for &(wanted, smallest) in rules {
+            while ((piece / chunk) as f64) < wanted && chunk > smallest * KIB {
+                chunk /= 2;
+            }
+        }
+        chunk
+    };
+    let nodes = group.nodes().len() as f64;
+    let (members, per_node) = (f64::from(group.size()), f64::from(group.size()) / nodes);
+    let (chunk, slices) = match (shape.algorithm, protocol) {
+        _ if group.size() == 1 || shape.circulates(group) && group.fabric.is_none() => {
+            return (1, 1);
+        }
+        (Algorithm::Ring, _) if shape.collective.has_root() => {
+            (shrunk(slot, &[(8.0 * members, 128), (4.0 * members, 64), (members, 32)]), 1)
+        }
+        (Algorithm::Ring, Protocol::Simple) => (4 * slot, 2),
+        (Algorithm::Tree, Protocol::Ll128) => {
+            let depth = (1.0 + nodes.log2().floor() + 0.1 * per_node) / per_node;
+            (shrunk(slot, &[(64.0 * depth, 128), (16.0 * depth, 32)]), 1)
+        }
+        (Algorithm::Ring | Algorithm::Tree, _) => (slot, 1),
+        (Algorithm::Nvls, _) => (shrunk(128 * KIB, &[(64.0, 64), (8.0, 32), (2.0, 16)]), 1),
+        (Algorithm::NvlsTree, _) => (shrunk(128 * KIB, &[(4.0, 64), (1.0, 32)]), 1),
+        _ => return (1, 1),
+    };
+    (piece.div_ceil(chunk).max(1) * u64::from(slices), slices)
+}

@@ -1,0 +1,173 @@
+//! What `predict` prints and draws.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::plot::{Axis, Canvas, Chart, Color, Series, Unit};
+use super::{Report, Table, counted};
+use crate::Time;
+use crate::patterns::collectives::{Collective, Datatype, Launch};
+use crate::predict::{Comparison, Point};
+
+#[derive(Debug, Serialize)]
+pub(crate) struct PredictionReport {
+    pub(crate) collective: Collective,
+    pub(crate) ranks: u32,
+    pub(crate) nodes: u32,
+    pub(crate) machine: String,
+    pub(crate) launch: Launch,
+    pub(crate) datatype: Datatype,
+    /// What the library would do.
+    pub(crate) points: Vec<Point>,
+    #[serde(flatten)]
+    pub(crate) comparison: Option<Comparison>,
+}
+
+fn microseconds(time: Time) -> String {
+    format!("{:.2}", time.as_ns() / 1e3)
+}
+
+fn method(point: &Point) -> String {
+    format!("{}/{}", point.algo, point.proto)
+}
+
+impl PredictionReport {
+    fn title(&self) -> String {
+        let (ranks, nodes) =
+            (counted(self.ranks.into(), "rank"), counted(self.nodes.into(), "node"));
+        format!("{} on {ranks}, {nodes}", self.collective)
+    }
+
+    fn nccl_tests_table(&self) -> Table {
+        let shares = if self.collective.has_shares() { u64::from(self.ranks) } else { 1 };
+        let header = [
+            "size (B)",
+            "count",
+            "type",
+            "time (us)",
+            "algbw (GB/s)",
+            "busbw (GB/s)",
+            "algo",
+            "proto",
+        ];
+        Table::new(header).with_rows(self.points.iter().map(|point| {
+            [
+                point.bytes.0.to_string(),
+                (point.bytes.0 / shares / self.datatype.bytes()).to_string(),
+                self.datatype.to_string(),
+                microseconds(point.time),
+                format!("{:.2}", point.algorithm_bandwidth),
+                format!("{:.2}", point.bus_bandwidth),
+                point.algo.to_string(),
+                point.proto.to_string(),
+            ]
+        }))
+    }
+
+    fn write_comparison(&self, comparison: &Comparison, out: &mut dyn Write) -> io::Result<()> {
+        let entrants = comparison.races.iter().take(1).flat_map(|race| &race.algorithms);
+        let names = entrants.map(|point| point.algo.name());
+        let mut table =
+            Table::new(["size"].into_iter().chain(names).chain(["winner", "margin", "library"]));
+        for (race, chosen) in comparison.races.iter().zip(&self.points) {
+            let times = race.algorithms.iter().map(|point| microseconds(point.time));
+            let winner = race.algorithms.iter().find(|point| point.algo == race.winner);
+            let margin = race.margin.map(|margin| format!("{:.1} %", 100.0 * margin));
+            let verdict = [winner.map(method), margin, Some(method(chosen))];
+            let verdict = verdict.map(Option::unwrap_or_default);
+            table.push([race.bytes.to_string()].into_iter().chain(times).chain(verdict));
+        }
+        writeln!(
+            out,
+            "Times in us, each with its fastest protocol. The margin is over the runner-up."
+        )?;
+        writeln!(out, "\n{table}")?;
+        if comparison.crossovers.is_empty() {
+            writeln!(out, "No crossover in this range.")?;
+        }
+        for change in &comparison.crossovers {
+            writeln!(out, "{} overtakes {} at about {}", change.to, change.from, change.bytes)?;
+        }
+        let mut excluded = comparison.not_applicable.iter();
+        excluded.try_for_each(|one| writeln!(out, "Without {}: {}", one.algo, one.reason))
+    }
+
+    /// Time above bus bandwidth.
+    pub(crate) fn plot(&self) -> Canvas {
+        let panel = |title: String, axis: Axis, value: fn(&Point) -> f64| {
+            Chart::new(title, Axis::log("size", Unit::Bytes), axis).with(self.series(value))
+        };
+        let title =
+            format!("{}, {}", self.title(), self.machine.split(':').next().unwrap_or_default());
+        let time = panel(title, Axis::log("time", Unit::Time), |point| point.time.as_ns());
+        let axis = Axis::linear("bus bandwidth (GB/s)", Unit::Plain);
+        let bandwidth = panel(String::new(), axis, |point| point.bus_bandwidth);
+        Canvas::stacked([time.panel().draw(), bandwidth.panel().draw()])
+    }
+
+    /// A line for each algorithm, or one line with the library's choices marked on it.
+    fn series(&self, value: fn(&Point) -> f64) -> Vec<Series> {
+        let xy = |point: &Point| (point.bytes.0 as f64, value(point));
+        let library =
+            |name: &str| Series::line(name, self.points.iter().map(xy)).colored(Color::GREY);
+        let Some(comparison) = &self.comparison else {
+            let mut methods: Vec<String> = Vec::new();
+            for name in self.points.iter().map(method) {
+                methods.extend((!methods.contains(&name)).then_some(name));
+            }
+            let marks = methods.iter().map(|name| {
+                Series::points(
+                    name,
+                    self.points.iter().filter(|point| method(point) == *name).map(xy),
+                )
+            });
+            return [library("")].into_iter().chain(marks).collect();
+        };
+        let entrants = comparison.races.iter().take(1).flat_map(|race| &race.algorithms);
+        let lines = entrants.enumerate().map(|(column, first)| {
+            let points = comparison.races.iter().map(|race| xy(&race.algorithms[column]));
+            Series::line(first.algo.name(), points)
+        });
+        lines.chain([library("library's choice").dashed()]).collect()
+    }
+}
+
+impl Report for PredictionReport {
+    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(out, "{}, {} launch\n{}", self.title(), self.launch, self.machine)?;
+        if let Some(comparison) = &self.comparison {
+            return self.write_comparison(comparison, out);
+        }
+        let total: f64 = self.points.iter().map(|point| point.bus_bandwidth).sum();
+        writeln!(out, "\n{}", self.nccl_tests_table())?;
+        writeln!(out, "Avg bus bandwidth: {:.2} GB/s", total / self.points.len() as f64)
+    }
+
+    fn csv(&self) -> Table {
+        let header = ["bytes", "time_ns", "algo", "proto", "algbw_GBps", "busbw_GBps"];
+        let cells = |point: &Point| {
+            [
+                point.bytes.0.to_string(),
+                point.time.exact_ns().to_string(),
+                point.algo.to_string(),
+                point.proto.to_string(),
+                point.algorithm_bandwidth.to_string(),
+                point.bus_bandwidth.to_string(),
+            ]
+        };
+        let Some(comparison) = &self.comparison else {
+            return Table::new(header).with_rows(self.points.iter().map(cells));
+        };
+        let mut table = Table::new(header.into_iter().chain(["winner", "margin"]));
+        for race in &comparison.races {
+            let margin = race.margin.map(|margin| margin.to_string()).unwrap_or_default();
+            for point in &race.algorithms {
+                table.push(
+                    cells(point).into_iter().chain([race.winner.to_string(), margin.clone()]),
+                );
+            }
+        }
+        table
+    }
+}
