@@ -162,19 +162,19 @@ impl<'a, O: Observer> Engine<'a, O> {
     fn prefetch(&self) {
         let receiver =
             |step: &Step| (step.lane != OWN_LANE).then(|| self.schedule.op(step.op).peer());
-        if let Some(step) = self.queue.upcoming(12) {
+        let receive =
+            |distance| self.matcher.oldest_posted(receiver(self.queue.upcoming(distance)?)?);
+        if let Some(step) = self.queue.upcoming(20) {
             self.schedule.prefetch(step.op);
         }
-        if let Some(step) = self.queue.upcoming(8) {
+        if let Some(step) = self.queue.upcoming(12) {
             match receiver(step) {
                 Some(rank) => self.matcher.prefetch(rank),
                 None => self.dependencies.prefetch(step.op),
             }
         }
-        let receiver = self.queue.upcoming(5).and_then(receiver);
-        if let Some(recv) = receiver.and_then(|rank| self.matcher.oldest_posted(rank)) {
-            self.schedule.prefetch(recv);
-        }
+        receive(8).inspect(|&recv| self.schedule.prefetch(recv));
+        receive(4).inspect(|&recv| self.dependencies.prefetch(recv));
     }
 
     #[inline(always)]

@@ -17,15 +17,15 @@ struct Node<T> {
     value: T,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 struct List {
     first: u32,
     last: u32,
+    /// A rank keeps the nodes that it has used, so they stay side by side in memory.
+    first_spare: u32,
+    /// The rank's entries are in an index instead.
+    is_indexed: bool,
 }
-
-const EMPTY: List = List { first: NONE, last: NONE };
-/// Marks a rank whose entries are in an index instead.
-const INDEXED: List = List { first: NONE, last: 0 };
 
 enum Search {
     Found { previous: u32, node: u32 },
@@ -35,32 +35,30 @@ enum Search {
 
 pub(super) struct Pending<T> {
     lists: Vec<List>,
-    /// One pool for all lists, so that a node that is reused is still in the cache.
     nodes: Vec<Node<T>>,
-    first_spare: u32,
     indexes: FxHashMap<u32, Index<T>>,
 }
 
 impl<T: Copy> Pending<T> {
     pub(super) fn new(ranks: u32) -> Self {
-        let lists = vec![EMPTY; ranks as usize];
-        Self { lists, nodes: Vec::new(), first_spare: NONE, indexes: FxHashMap::default() }
+        let lists = vec![
+            List { first: NONE, last: NONE, first_spare: NONE, is_indexed: false };
+            ranks as usize
+        ];
+        Self { lists, nodes: Vec::new(), indexes: FxHashMap::default() }
     }
 
     #[inline(always)]
     pub(super) fn push(&mut self, rank: u32, envelope: Envelope, value: T) {
-        let list = self.lists[rank as usize];
-        if list == INDEXED {
+        if self.lists[rank as usize].is_indexed {
             return self.index(rank).push(envelope, value);
         }
-        let node = self.allocate(Node { envelope, next: NONE, value });
-        self.lists[rank as usize] = match self.nodes.get_mut(list.last as usize) {
-            Some(last) => {
-                last.next = node;
-                List { first: list.first, last: node }
-            }
-            None => List { first: node, last: node },
-        };
+        let node = self.allocate(rank, Node { envelope, next: NONE, value });
+        let list = &mut self.lists[rank as usize];
+        match self.nodes.get_mut(std::mem::replace(&mut list.last, node) as usize) {
+            Some(last) => last.next = node,
+            None => list.first = node,
+        }
     }
 
     /// Removes the oldest entry that matches.
@@ -92,11 +90,12 @@ impl<T: Copy> Pending<T> {
     pub(super) fn prefetch(&self, rank: u32) {
         if let Some(list) = self.lists.get(rank as usize).filter(|list| list.first != NONE) {
             prefetch(&self.nodes, list.first as usize);
+            prefetch(&self.nodes, list.last as usize);
         }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.lists.iter().all(|&list| list == EMPTY)
+        self.lists.iter().all(|list| list.first == NONE && !list.is_indexed)
     }
 
     /// Every entry, by rank and age.
@@ -121,7 +120,7 @@ impl<T: Copy> Pending<T> {
                     return Search::Found { previous, node };
                 }
                 Some(entry) => (previous, node) = (node, entry.next),
-                None if list == INDEXED => break,
+                None if list.is_indexed => break,
                 None => return Search::Absent,
             }
         }
@@ -129,10 +128,11 @@ impl<T: Copy> Pending<T> {
     }
 
     #[inline(always)]
-    fn allocate(&mut self, node: Node<T>) -> u32 {
-        let index = self.first_spare;
+    fn allocate(&mut self, rank: u32, node: Node<T>) -> u32 {
+        let list = &mut self.lists[rank as usize];
+        let index = list.first_spare;
         if let Some(spare) = self.nodes.get_mut(index as usize) {
-            self.first_spare = std::mem::replace(spare, node).next;
+            list.first_spare = std::mem::replace(spare, node).next;
             return index;
         }
         reserve_large(&mut self.nodes, 1);
@@ -151,7 +151,7 @@ impl<T: Copy> Pending<T> {
         if node.next == NONE {
             list.last = previous;
         }
-        self.nodes[index as usize].next = std::mem::replace(&mut self.first_spare, index);
+        self.nodes[index as usize].next = std::mem::replace(&mut list.first_spare, index);
         node
     }
 
@@ -161,7 +161,7 @@ impl<T: Copy> Pending<T> {
         let value = index.take(wanted);
         if index.is_empty() {
             self.indexes.remove(&rank);
-            self.lists[rank as usize] = EMPTY;
+            self.lists[rank as usize].is_indexed = false;
         }
         value
     }
@@ -173,7 +173,7 @@ impl<T: Copy> Pending<T> {
             let node = self.unlink(rank, NONE, self.lists[rank as usize].first);
             self.indexes.entry(rank).or_insert_with(Index::new).push(node.envelope, node.value);
         }
-        self.lists[rank as usize] = INDEXED;
+        self.lists[rank as usize].is_indexed = true;
         self.indexes.entry(rank).or_insert_with(Index::new)
     }
 }

@@ -75,10 +75,12 @@ fn unlabelled<'a>(input: &'a [u8], after_first_word: &'a [u8]) -> Parsed<'a, Sta
 #[inline(always)]
 fn operation(input: &[u8]) -> Parsed<'_, Operation> {
     let (rest, operation) = if let Ok((rest, ())) = keyword(b"send")(input) {
-        let (rest, (size, (), peer)) = (size, required(b"to", &"`to`"), peer).parse(rest)?;
+        let (rest, size) = size(rest)?;
+        let (rest, peer) = peer(required(b"to", &"`to`")(rest)?.0)?;
         (rest, Operation::send(size, peer))
     } else if let Ok((rest, ())) = keyword(b"recv")(input) {
-        let (rest, (size, (), peer)) = (size, required(b"from", &"`from`"), peer).parse(rest)?;
+        let (rest, size) = size(rest)?;
+        let (rest, peer) = peer(required(b"from", &"`from`")(rest)?.0)?;
         (rest, Operation::recv(size, peer))
     } else if let Ok((rest, ())) = keyword(b"calc")(input) {
         duration.map(Operation::calc).parse(rest)?
