@@ -1,4 +1,60 @@
 //! Predicts how long HPC and AI communication takes, and why.
+//!
+//! A [`Schedule`] says what every rank does, a [`Topology`] describes a machine, and [`simulate`]
+//! gives the [`Outcome`]. Read a schedule with [`Schedule::read`], or build one. Here seven ranks
+//! compute and then send to rank 0:
+//!
+//! ```
+//! use simgoal::{Bytes, ErrorKind, LogGops, Operation, Schedule, Time, Topology, simulate};
+//!
+//! let (work, size) = (Time::from_ns(50_000), Bytes(16 << 20));
+//! let gather = Schedule::build(8, |rank, program| {
+//!     if rank == 0 {
+//!         for source in 1..8 {
+//!             program.add(Operation::recv(size, source));
+//!         }
+//!     } else {
+//!         let computed = program.add(Operation::calc(work));
+//!         program.add_after(Operation::send(size, 0), [computed]);
+//!     }
+//! })?;
+//!
+//! // On a flat LogGOPS machine, rank 0 takes in one message after another.
+//! let mut flat = LogGops::default();
+//! flat.gap_per_byte = "50GB/s".parse()?;
+//! let one_message = flat.overhead + flat.gap_per_byte.times(Bytes(size.0 - 1));
+//! let first_arrival = work + flat.overhead + flat.latency;
+//! let outcome = simulate(&gather, &Topology::flat(flat))?;
+//! assert_eq!(outcome.makespan(), first_arrival + [one_message; 7].into_iter().sum());
+//!
+//! // MI300X has a link for each pair of GPUs, so the seven travel side by side.
+//! let mut mi300x = Topology::load("mi300x")?;
+//! let healthy = simulate(&gather, &mi300x)?.makespan();
+//! assert!(healthy < outcome.makespan());
+//!
+//! // A schedule is immutable: run it again on any machine, from any thread.
+//! mi300x.set("link.gpu0-gpu3.bandwidth", "10GB/s")?;
+//! assert!(simulate(&gather, &mi300x)?.makespan() > healthy);
+//!
+//! // A schedule that cannot finish has no time, only an error that says why.
+//! let lonely = Schedule::build(2, |rank, program| {
+//!     program.add(Operation::recv(size, 1 - rank));
+//! })?;
+//! assert_eq!(simulate(&lonely, &mi300x).unwrap_err().kind(), ErrorKind::Stuck);
+//! # Ok::<(), simgoal::Error>(())
+//! ```
+//!
+//! # Guarantees
+//!
+//! 1. A result depends on the schedule and the topology alone, never on the number of threads.
+//! 2. Time is whole picoseconds. Each cost is rounded once, and an overflow is an error.
+//! 3. No operation starts before those that it `requires` have finished, or those that it
+//!    `irequires` have started. The order in which operations are added only breaks ties.
+//! 4. A message takes the oldest posted receive that matches its source and tag, and a receive
+//!    takes the oldest such message.
+//! 5. Steps that are due at the same time run in the order in which they were released.
+//!
+//! `docs/flat-model.md` and `docs/fabric-model.md` in the repository state the rules in full.
 
 #![allow(dead_code, unused_imports)]
 

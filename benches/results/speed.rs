@@ -1,15 +1,16 @@
 //! Speed and memory beside LogGOPSim.
 
 use std::fs::File;
-use std::hint::black_box;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
 
 use simgoal::{Schedule, Topology};
 
-use crate::support::{Result, Timed, best_of, simgoal, table, this_machine, workload, write_page};
+use crate::support::{
+    Result, Timed, best_of, fastest, simgoal, table, this_machine, touching_floor, workload,
+    write_page,
+};
 
 const WORKLOADS: [&str; 4] = ["ring", "dissemination", "alltoall", "stencil"];
 const RUNS: usize = 3;
@@ -94,14 +95,6 @@ fn makespan(run: &Timed) -> Result<String> {
     Ok(line.and_then(|line| line.split_whitespace().nth(6)).ok_or("no finishing time")?.to_owned())
 }
 
-fn fastest<T>(mut work: impl FnMut() -> Result<T>) -> Result<f64> {
-    (0..RUNS).try_fold(f64::INFINITY, |best, _| {
-        let start = Instant::now();
-        let _result = black_box(work()?);
-        Ok(best.min(start.elapsed().as_secs_f64()))
-    })
-}
-
 fn parts(text: &Path) -> Result<Parts> {
     let schedule = Schedule::read(text)?;
     let mut buffer = vec![0; 256 << 10];
@@ -110,11 +103,7 @@ fn parts(text: &Path) -> Result<Parts> {
         while file.read(&mut buffer)? > 0 {}
         Ok(())
     })?;
-    let mut records = vec![[1u64; 4]; schedule.operations()];
-    let touching_floor = fastest(|| {
-        black_box(&mut records).iter_mut().for_each(|record| record[0] += record[3]);
-        Ok(())
-    })?;
+    let touching_floor = touching_floor(schedule.operations())?;
     let reading = fastest(|| Ok(Schedule::read(text)?))?;
     let engine = fastest(|| Ok(simgoal::simulate(&schedule, &Topology::default())?))?;
     Ok(Parts { operations: schedule.operations(), reading_floor, touching_floor, reading, engine })

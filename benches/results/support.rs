@@ -1,6 +1,7 @@
 //! Timing whole processes, and writing a page of results.
 
 use std::fs;
+use std::hint::black_box;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -98,4 +99,22 @@ pub(crate) fn workload(name: &str, scale: f64, folder: &Path) -> Result<PathBuf>
         file.persist(&path)?;
     }
     Ok(path)
+}
+
+/// The seconds of the fastest of three calls.
+pub(crate) fn fastest<T>(mut work: impl FnMut() -> Result<T>) -> Result<f64> {
+    (0..3).try_fold(f64::INFINITY, |best, _| {
+        let start = Instant::now();
+        let _result = black_box(work()?);
+        Ok(best.min(start.elapsed().as_secs_f64()))
+    })
+}
+
+/// The seconds to update a 32-byte record for each operation, once and in order.
+pub(crate) fn touching_floor(operations: usize) -> Result<f64> {
+    let mut records = vec![[1u64; 4]; operations];
+    fastest(|| {
+        black_box(&mut records).iter_mut().for_each(|record| record[0] += record[3]);
+        Ok(())
+    })
 }

@@ -1,5 +1,6 @@
 //! The command line. It is public for the binary's sake, and no part of the library's interface.
 
+mod allocator;
 mod backend;
 mod calibrate;
 mod check;
@@ -24,6 +25,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
 
+pub use allocator::ExitWhenFull;
 use clap::{CommandFactory, Parser, Subcommand};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;

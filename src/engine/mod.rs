@@ -1,4 +1,4 @@
-//! Runs a schedule on a machine. `docs/model.md` states the timing rules.
+//! Runs a schedule on a machine. `docs/flat-model.md` and `docs/fabric-model.md` state the rules.
 
 mod dependencies;
 mod fabric;

@@ -5,6 +5,8 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::sleep;
+use std::time::Duration;
 
 use crate::{Error, Result};
 
@@ -19,8 +21,10 @@ fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
 
 /// Deletes the files being written and lets no other start. The process must then exit.
 pub(crate) fn remove_unfinished_files() {
-    let paths = unfinished();
-    paths.iter().for_each(|path| drop(fs::remove_file(path)));
+    // Gives up in the end, since the caller itself may have run out of memory holding the lock.
+    let attempt = |_| UNFINISHED.try_lock().inspect_err(|_| sleep(Duration::from_millis(1))).ok();
+    let paths = (0..1000).find_map(attempt);
+    paths.iter().flat_map(|paths| paths.iter()).for_each(|path| drop(fs::remove_file(path)));
     std::mem::forget(paths);
 }
 

@@ -4,6 +4,7 @@
 
 mod collectives;
 mod command_line;
+mod docs;
 mod explain;
 mod fabric;
 mod flat;
@@ -17,6 +18,7 @@ mod noise;
 mod patterns;
 mod pictures;
 mod replay;
+mod robustness;
 mod slurm;
 mod support;
 mod sweep;

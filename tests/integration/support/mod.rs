@@ -55,6 +55,28 @@ impl Folder {
         command
     }
 
+    /// A line of shell, with `simgoal` on its search path.
+    pub(crate) fn shell(&self, line: &str) -> Run {
+        let folder = Path::new(BINARY).parent().unwrap().display();
+        let search_path = format!("{folder}:{}", std::env::var("PATH").unwrap());
+        let mut shell = Command::new("bash");
+        shell
+            .args(["-o", "pipefail", "-c", line])
+            .env("PATH", search_path)
+            .current_dir(self.0.path());
+        shell.output().unwrap().into()
+    }
+
+    /// The names of the files, sorted.
+    pub(crate) fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned())
+            .collect();
+        names.sort();
+        names
+    }
+
     pub(crate) fn run(&self, line: &str) -> Run {
         self.command(line).output().unwrap().into()
     }
