@@ -26,7 +26,7 @@ pub(crate) fn large_zeroed<T: Clone + From<u8>>(length: usize) -> Vec<T> {
 }
 
 #[cfg(target_os = "linux")]
-fn advise_huge_pages(address: usize, length: usize) {
+pub(crate) fn advise_huge_pages(address: usize, length: usize) {
     const PAGE: usize = 4096;
     if length >= 4 << 20 {
         // Covers whole pages, because advice on a part splits the mapping, which then cannot
@@ -39,7 +39,7 @@ fn advise_huge_pages(address: usize, length: usize) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn advise_huge_pages(_address: usize, _length: usize) {}
+pub(crate) fn advise_huge_pages(_address: usize, _length: usize) {}
 
 /// Starts loading `slice[index]` into the cache. An index out of range does nothing.
 #[inline(always)]

@@ -7,6 +7,8 @@ pub(crate) mod links;
 pub(crate) mod plot;
 pub(crate) mod prediction;
 pub(crate) mod run;
+pub(crate) mod samples;
+pub(crate) mod selftest;
 pub(crate) mod spread;
 pub(crate) mod sweep;
 mod table;

@@ -1,0 +1,56 @@
+//! Topologies for the devices that a backend finds, as the start of a calibration.
+//!
+//! No library says portably how devices are wired, so a node is offered both as a switch and as a
+//! mesh, and the measurements choose. For the same reason no class is called NVLink or xGMI.
+
+use super::{Backend, Hardware};
+use crate::calibrate::point_to_point::Place;
+use crate::{Result, Topology};
+
+/// Every value here is fitted afterwards, unless no message depends on it.
+fn class(name: &str, bandwidth: &str, latency: &str) -> String {
+    let note = "# estimate: a first guess";
+    format!(
+        "\n[class.{name}]\nbandwidth = \"{bandwidth}\"  {note}\nlatency = \"{latency}\"  {note}\n"
+    )
+}
+
+impl Hardware {
+    /// `places` are those of the ranks that will be measured.
+    pub(crate) fn topologies(&self, places: &[Place]) -> Result<Vec<Topology>> {
+        let most = |part: fn(&Place) -> u32| places.iter().map(part).max().unwrap_or(0) + 1;
+        let (nodes, in_use) = (most(|place| place.node), most(|place| place.gpu));
+        let (local, gpus) = match self.backend {
+            Backend::Cuda | Backend::Hip => ("peer", self.devices.len() as u32),
+            Backend::Host | Backend::Mpi => ("local", in_use),
+        };
+        let mut classes = String::new();
+        let mut outside = Vec::new();
+        if gpus > 1 {
+            classes += &class(local, "20GB/s", "300ns");
+        }
+        if nodes > 1 {
+            classes += &class("network", "20GB/s", "400ns");
+            classes += "\n[network]\nkind = \"fat-tree\"\nclass = \"network\"\n";
+            outside.push(r#"{ from = "gpu*", to = "nic", class = "network" }"#.to_owned());
+        }
+        let switch = format!(r#"{{ from = "gpu*", to = "switch", class = "{local}" }}"#);
+        let mesh = format!(r#"{{ mesh = "gpu*", class = "{local}" }}"#);
+        let wirings = match (gpus, in_use) {
+            (1, _) => vec![None],
+            (_, ..=2) => vec![Some(switch)],
+            _ => vec![Some(switch), Some(mesh)],
+        };
+        let description = toml::Value::from(self.description.as_str());
+        let topology = |inside: Option<String>| {
+            let links = inside.into_iter().chain(outside.clone()).collect::<Vec<_>>().join(", ");
+            let text = format!(
+                "version = 1\nname = \"{}\"\ndescription = {description}\n\n\
+                 [node]\ngpus = {gpus}\nlinks = [{links}]\n{classes}",
+                self.backend
+            );
+            Topology::parse("the devices that were found", &text)
+        };
+        wirings.into_iter().map(topology).collect()
+    }
+}

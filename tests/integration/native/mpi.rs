@@ -1,0 +1,119 @@
+//! The `mpi` backend, as real jobs on this host under MPICH and under Open MPI.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{QUICK_CALIBRATION, assert_calibrated, assert_relayed, folder, gpu};
+use crate::support::{BINARY, Folder, Run, program};
+
+/// Debian's names for the launchers, each with what its library calls itself.
+fn launchers() -> impl Iterator<Item = (PathBuf, &'static str)> {
+    let both = [("mpiexec.mpich", "MPICH"), ("mpiexec.openmpi", "Open MPI")];
+    both.into_iter().filter_map(|(launcher, library)| Some((program(launcher)?, library)))
+}
+
+fn job(launcher: &Path, ranks: u32, folder: &Folder, line: &str) -> Command {
+    let mut command = Command::new(launcher);
+    command.args(["-n", &ranks.to_string(), BINARY]).args(shlex::split(line).unwrap());
+    command.current_dir(folder.path("")).envs([
+        ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+        ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+        ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+        // Shared memory, and loopback for the launcher's own traffic.
+        ("OMPI_MCA_pml", "ob1"),
+        ("OMPI_MCA_btl", "self,vader"),
+        ("OMPI_MCA_oob_tcp_if_include", "lo"),
+        ("UCX_TLS", "self,sm"),
+        ("HYDRA_IFACE", "lo"),
+    ]);
+    command
+}
+
+fn run(launcher: &Path, ranks: u32, folder: &Folder, line: &str) -> Run {
+    job(launcher, ranks, folder, line).output().unwrap().into()
+}
+
+#[test]
+fn the_selftest_passes_on_three_ranks() {
+    for (launcher, library) in launchers() {
+        run(&launcher, 3, &folder(), "selftest --backend mpi --schedules 8")
+            .prints(&[library, "8 schedules"]);
+    }
+}
+
+#[test]
+fn rank_0_alone_reads_and_reports() {
+    for (launcher, _) in launchers() {
+        let folder = folder();
+        let mut command =
+            job(&launcher, 2, &folder, "validate - --backend mpi --repetitions 5 --format json");
+        command.stdin(std::fs::File::open(folder.path("relay.goal")).unwrap());
+        assert_relayed(&Run::from(command.output().unwrap()).json());
+    }
+}
+
+#[test]
+fn sends_that_the_model_takes_for_eager_do_not_hang() {
+    let rank = |own: u32| {
+        format!(
+            "rank {own} {{\na: send 4000000b to {0}\nb: recv 4000000b from {0}\nb requires a\n}}\n",
+            1 - own
+        )
+    };
+    let folder = folder().with("clash.goal", format!("num_ranks 2\n{}{}", rank(0), rank(1)));
+    for (launcher, _) in launchers() {
+        run(&launcher, 2, &folder, "validate clash.goal -S 4MiB --backend mpi --repetitions 2")
+            .succeeds();
+    }
+}
+
+#[test]
+fn failures_end_the_job_with_their_status_and_are_said_once() {
+    let folder = folder();
+    for (launcher, _) in launchers() {
+        for (ranks, input, status, message) in [
+            (3, "relay.goal", 2, "the schedule has 2 ranks, and the MPI job has 3"),
+            (2, "huge.goal", 2, "does not fit in memory"),
+            (2, "stuck.goal", 1, "stuck.goal:2"),
+            (2, "slow.goal --timeout 300ms", 1, "hung at rank 0, ponder"),
+        ] {
+            let failed = run(&launcher, ranks, &folder, &format!("validate {input} --backend mpi"))
+                .exits(status, &[message]);
+            assert_eq!(
+                failed.stderr.lines().filter(|line| line.starts_with("error:")).count(),
+                1,
+                "{}",
+                failed.stderr
+            );
+        }
+    }
+}
+
+#[test]
+fn a_missing_library_is_named() {
+    let run = folder().run("validate relay.goal --backend mpi --mpi-library ./absent.so");
+    run.exits(2, &["no MPI library was found", "absent.so"]);
+}
+
+#[test]
+fn device_buffers_go_through_the_gpu_library() {
+    let Some(double) = gpu::double() else { return };
+    for (launcher, _) in launchers() {
+        let folder = folder();
+        let line = "selftest --backend mpi --device-buffers cuda --schedules 4";
+        let output = job(&launcher, 2, &folder, line).env("LD_LIBRARY_PATH", double).output();
+        Run::from(output.unwrap()).prints(&["device buffers", "4 schedules"]);
+    }
+}
+
+#[test]
+fn a_calibration_writes_one_topology() {
+    for (launcher, library) in launchers() {
+        let folder = folder();
+        let report =
+            run(&launcher, 2, &folder, &format!("calibrate --backend mpi {QUICK_CALIBRATION}"))
+                .json();
+        assert_calibrated(&folder, &report, "local.G");
+        assert!(folder.read("fitted.toml").contains(library));
+    }
+}
