@@ -10,7 +10,7 @@ use crate::formats::call_log::{self, CallLogOptions};
 use crate::formats::goal;
 use crate::formats::liballprof::{self, TraceOptions};
 use crate::formats::msccl::{self, MscclOptions};
-use crate::formats::mscclpp::{self, MscclppOptions};
+use crate::formats::mscclpp;
 use crate::patterns::Request;
 use crate::patterns::collectives::{self, CollectiveOptions};
 use crate::patterns::halo::{self, HaloOptions};
@@ -49,8 +49,6 @@ pub(crate) struct Workload {
     #[command(flatten)]
     pub(crate) msccl: MscclOptions,
     #[command(flatten)]
-    pub(crate) mscclpp: MscclppOptions,
-    #[command(flatten)]
     pub(crate) trace: TraceOptions,
     #[command(flatten)]
     pub(crate) call_log: CallLogOptions,
@@ -76,10 +74,10 @@ enum FileFormat {
 impl FileFormat {
     fn of(source: &Source) -> Self {
         match source {
-            _ if msccl::recognises(source) => Self::Msccl,
-            _ if mscclpp::recognises(source) => Self::Mscclpp,
             _ if liballprof::recognises(source) => Self::Trace,
             _ if call_log::recognises(source) => Self::CallLog,
+            _ if msccl::recognises(source) => Self::Msccl,
+            _ if mscclpp::recognises(source) => Self::Mscclpp,
             _ => Self::Goal,
         }
     }
@@ -115,9 +113,7 @@ impl Workload {
                     FileFormat::Msccl => {
                         msccl::prove(source, &request, &self.msccl).map(Checkable::Proved)
                     }
-                    FileFormat::Mscclpp => {
-                        mscclpp::prove(source, &request, &self.mscclpp).map(Checkable::Proved)
-                    }
+                    FileFormat::Mscclpp => mscclpp::prove(source, &request).map(Checkable::Proved),
                     _ => self.read(source, &request).map(plain),
                 }
             }
@@ -147,7 +143,9 @@ impl Workload {
     pub(crate) fn ignores_machine(&self, limits: &Limits) -> bool {
         match &self.pattern {
             Some(name) => mpi::knows(name) && self.ranks.is_some(),
-            None => self.open(limits).is_ok_and(|it| FileFormat::of(&it) != FileFormat::CallLog),
+            None => self.open(limits).is_ok_and(|it| {
+                matches!(FileFormat::of(&it), FileFormat::Goal | FileFormat::Trace)
+            }),
         }
     }
 
@@ -177,7 +175,7 @@ impl Workload {
             }
             FileFormat::Goal => goal::read(source),
             FileFormat::Msccl => msccl::read(source, request, &self.msccl),
-            FileFormat::Mscclpp => mscclpp::read(source, request, &self.mscclpp),
+            FileFormat::Mscclpp => mscclpp::read(source, request),
         }?;
         Ok(schedule.with_warnings(self.stray_flags(Some(format))))
     }

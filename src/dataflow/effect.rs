@@ -5,10 +5,13 @@ use std::fmt;
 use crate::OpHandle;
 
 /// One of a rank's three buffers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
 pub(crate) enum Buffer {
+    #[serde(rename = "i")]
     Input,
+    #[serde(rename = "o")]
     Output,
+    #[serde(rename = "s")]
     Scratch,
 }
 

@@ -1,6 +1,7 @@
 //! The steps of all ranks, what each waits for, and what each does.
 
 use super::effect::{Effect, Place, Store};
+use crate::{Limits, Result};
 
 /// A step of a [`Flow`]. Steps count from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,6 +42,15 @@ pub(crate) struct Flow {
 }
 
 impl Flow {
+    /// Refuses a flow that would take more memory than the largest schedule that `limits` allow.
+    pub(crate) fn check_size(steps: u64, limits: &Limits) -> Result<()> {
+        /// A step with its effects and its data takes the memory of about this many operations.
+        const WEIGHT: u64 = 32;
+        limits.check_operations(steps.saturating_mul(WEIGHT)).map_err(|error| {
+            error.hint(format!("each of the {steps} steps to follow counts as {WEIGHT} operations"))
+        })
+    }
+
     pub(crate) fn new(steps: usize) -> Self {
         Self { nodes: vec![Node::default(); steps], starved: Vec::new() }
     }

@@ -19,8 +19,27 @@ pub(crate) enum Postcondition {
     Scatter(u32),
     /// In every group of this many consecutive ranks, each gets the input of the one before it.
     SendRecv(u32),
-    /// Any result will do.
+    /// Each rank gets the whole input of some other rank.
+    Exchange,
+    /// Any result will do. Input and output count as apart, since nothing says how they overlap.
     Undefined,
+}
+
+impl Postcondition {
+    /// The size of the input or the output, given that of the larger.
+    pub(crate) fn buffer_size(self, buffer: Buffer, larger: u64, ranks: u32) -> u64 {
+        match (self, buffer) {
+            (Self::AllGather | Self::Gather(_), Buffer::Input)
+            | (Self::ReduceScatter | Self::Scatter(_), Buffer::Output) => larger / u64::from(ranks),
+            _ => larger,
+        }
+    }
+
+    /// Whether the larger buffer is made of one share for each rank.
+    pub(crate) fn has_shares(self) -> bool {
+        use Postcondition::{AllGather, AllToAll, Gather, ReduceScatter, Scatter};
+        matches!(self, AllGather | AllToAll | Gather(_) | ReduceScatter | Scatter(_))
+    }
 }
 
 impl fmt::Display for Postcondition {
@@ -35,6 +54,7 @@ impl fmt::Display for Postcondition {
             Self::Gather(root) => write!(out, "gather to rank {root}"),
             Self::Scatter(root) => write!(out, "scatter from rank {root}"),
             Self::SendRecv(group) => write!(out, "sendrecv in rings of {group} ranks"),
+            Self::Exchange => out.write_str("sendrecv"),
             Self::Undefined => out.write_str("custom collective"),
         }
     }
@@ -59,10 +79,7 @@ impl Goal {
     }
 
     pub(super) fn input_size(&self) -> u64 {
-        match self.result {
-            Postcondition::AllGather | Postcondition::Gather(_) => self.share(),
-            _ => self.size,
-        }
+        self.result.buffer_size(Buffer::Input, self.size, self.ranks)
     }
 
     /// Where `place` really is, given that input and output may be one piece of memory.
@@ -72,6 +89,7 @@ impl Goal {
         let in_share = u64::from(rank) * self.share() + place.offset;
         match (self.result, buffer) {
             _ if !self.in_place => place,
+            (Postcondition::Undefined, _) => place,
             (AllGather | Gather(_), Buffer::Input) => Buffer::Output.at(rank, in_share),
             (AllGather | Gather(_), _) => place,
             (ReduceScatter | Scatter(_), Buffer::Output) => Buffer::Input.at(rank, in_share),
@@ -80,8 +98,8 @@ impl Goal {
         }
     }
 
-    /// What ranges of the output of `rank` must hold.
-    pub(super) fn expected(&self, rank: u32) -> Vec<(Range<u64>, Value)> {
+    /// What ranges of the output of `rank` must hold, given whose data it begins with.
+    pub(super) fn expected(&self, rank: u32, first_owner: Option<u32>) -> Vec<(Range<u64>, Value)> {
         let share = self.share();
         let own = u64::from(rank) * share;
         let input_of = |rank: u32| Value::original(Buffer::Input, rank..rank + 1);
@@ -104,6 +122,13 @@ impl Goal {
             Postcondition::SendRecv(group) => {
                 let sender = rank - rank % group + (rank + group - 1) % group;
                 vec![(0..self.size, input_of(sender))]
+            }
+            Postcondition::Exchange => {
+                let sender = first_owner.filter(|&owner| owner != rank);
+                vec![(
+                    0..self.size,
+                    input_of(sender.unwrap_or((rank + self.ranks - 1) % self.ranks)),
+                )]
             }
             Postcondition::Undefined => Vec::new(),
         }
@@ -128,7 +153,12 @@ impl Goal {
 
 impl fmt::Display for Goal {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} {}", if self.in_place { "in-place" } else { "out-of-place" }, self.result)
+        let placing = match self.result {
+            Postcondition::Undefined => "",
+            _ if self.in_place => "in-place ",
+            _ => "out-of-place ",
+        };
+        write!(out, "{placing}{}", self.result)
     }
 }
 

@@ -9,6 +9,11 @@ use super::effect::{Buffer, Effect, Place, Store};
 use super::flow::Step;
 use super::goal::Goal;
 use super::value::Value;
+use crate::{Error, Result};
+
+/// Bounds the pieces that data is cut into, which a few steps can double again and again.
+const WORK_ALLOWED: u64 = 10_000_000;
+const WORK_ALLOWED_PER_STEP: u64 = 1_000;
 
 /// Two steps that touch the same range, at least one of them writing.
 #[derive(Clone, Debug)]
@@ -30,11 +35,20 @@ pub(super) enum ConflictKind {
 
 /// A range with one history. It ends where the next begins.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Cell {
-    pub(super) value: Value,
-    pub(super) writer: Option<Step>,
-    /// Since the last write.
+struct Cell {
+    value: Value,
+    /// The step that gave it this value. Writing that again makes no difference to a reader.
+    author: Option<Step>,
+    last_writer: Option<Step>,
+    /// Since it got this value.
     readers: Vec<Step>,
+}
+
+/// What a range holds, and which step put it there.
+pub(super) struct Content {
+    pub(super) range: Range<u64>,
+    pub(super) value: Value,
+    pub(super) author: Option<Step>,
 }
 
 /// The cells of one store by their offsets. There is always one at 0.
@@ -86,19 +100,28 @@ pub(super) struct Memory {
     stores: FxHashMap<Store, Cells>,
     pub(super) conflicts: Vec<Conflict>,
     /// The sizes of all values read and written so far.
-    pub(super) work: u64,
+    work: u64,
+    work_allowed: u64,
 }
 
 impl Memory {
-    pub(super) fn new(goal: Goal) -> Self {
-        Self { goal, stores: FxHashMap::default(), conflicts: Vec::new(), work: 0 }
+    pub(super) fn new(goal: Goal, steps: usize) -> Self {
+        let work_allowed = WORK_ALLOWED + WORK_ALLOWED_PER_STEP * steps as u64;
+        Self { goal, stores: FxHashMap::default(), conflicts: Vec::new(), work: 0, work_allowed }
+    }
+
+    fn check_work(&self) -> Result<()> {
+        if self.work > self.work_allowed {
+            return Err(Error::refused("the data is cut into too many pieces to follow"));
+        }
+        Ok(())
     }
 
     /// `uncertain` marks all that the step writes as decided by a race.
-    pub(super) fn apply(&mut self, step: Step, effect: &Effect, uncertain: bool) {
+    pub(super) fn apply(&mut self, step: Step, effect: &Effect, uncertain: bool) -> Result<()> {
         let length = effect.length;
         let read = |&source: &Place| self.read(step, source, length);
-        let operands: Vec<Pieces> = effect.sources.iter().map(read).collect();
+        let operands: Vec<Pieces> = effect.sources.iter().map(read).collect::<Result<_>>()?;
         let mut starts: Vec<u64> = operands.iter().flatten().map(|(start, _)| *start).collect();
         starts.sort_unstable();
         starts.dedup();
@@ -109,25 +132,31 @@ impl Memory {
         };
         let mut sum: Pieces = starts.into_iter().map(sum_at).collect();
         sum.dedup_by(|next, kept| next.1 == kept.1);
-        if !sum.is_empty() {
-            effect.targets.iter().for_each(|&target| self.write(step, target, length, &sum));
+        if sum.is_empty() {
+            return Ok(());
         }
+        effect.targets.iter().try_for_each(|&target| self.write(step, target, length, &sum))
     }
 
-    /// The cells of `length` bytes at `place`, as if `place` were at offset 0.
-    pub(super) fn contents(&mut self, place: Place, length: u64) -> Vec<(Range<u64>, Cell)> {
-        let Place { store, offset } = self.goal.locate(place);
+    /// What `range` of the output of `rank` holds, in as few parts as tell the same.
+    pub(super) fn output(&mut self, rank: u32, range: Range<u64>) -> Result<Vec<Content>> {
+        let Place { store, offset } = self.goal.locate(Buffer::Output.at(rank, 0));
         let cells = self.stores.entry(store).or_insert_with(|| Cells::new(store, &self.goal));
-        let relative = |(range, cell): (Range<u64>, &mut Cell)| {
-            let (value, writer) = (cell.value.clone().moved(offset, 0), cell.writer);
-            (range.start - offset..range.end - offset, Cell { value, writer, readers: Vec::new() })
-        };
-        let mut contents: Vec<_> = cells.within(offset..offset + length).map(relative).collect();
+        let mut contents: Vec<Content> = Vec::new();
+        for (part, cell) in cells.within(offset + range.start..offset + range.end) {
+            self.work += cell.value.size();
+            let (value, author) = (cell.value.clone().moved(offset, 0), cell.author);
+            let range = part.start - offset..part.end - offset;
+            match contents.last_mut().filter(|next| next.value == value && next.author == author) {
+                Some(next) => next.range.start = range.start,
+                None => contents.push(Content { range, value, author }),
+            }
+        }
         contents.reverse();
-        contents
+        self.check_work().map(|()| contents)
     }
 
-    fn read(&mut self, step: Step, place: Place, length: u64) -> Pieces {
+    fn read(&mut self, step: Step, place: Place, length: u64) -> Result<Pieces> {
         let Place { store, offset } = self.goal.locate(place);
         let cells = self.stores.entry(store).or_insert_with(|| Cells::new(store, &self.goal));
         let mut pieces = Pieces::new();
@@ -135,30 +164,36 @@ impl Memory {
             self.work += cell.value.size();
             pieces.push((range.start - offset, cell.value.clone().moved(offset, 0)));
             cell.readers.push(step);
-            if let Some(earlier) = cell.writer {
+            if let Some(earlier) = cell.author {
                 let kind = ConflictKind::WriteThenRead;
                 self.conflicts.push(Conflict { earlier, later: step, kind, store, range });
             }
         }
         pieces.reverse();
-        pieces
+        self.check_work().map(|()| pieces)
     }
 
-    fn write(&mut self, step: Step, place: Place, length: u64, data: &Pieces) {
+    fn write(&mut self, step: Step, place: Place, length: u64, data: &Pieces) -> Result<()> {
         let Place { store, offset } = self.goal.locate(place);
         let cells = self.stores.entry(store).or_insert_with(|| Cells::new(store, &self.goal));
         data.iter().for_each(|(start, _)| cells.cut(offset + start));
         for (range, cell) in cells.within(offset..offset + length) {
             let value = value_at(data, range.start - offset).clone().moved(0, offset);
-            self.work += value.size() + cell.readers.len() as u64;
-            let equal = value.same_sum(&cell.value);
-            let twice = if equal { ConflictKind::TwoEqualWrites } else { ConflictKind::TwoWrites };
-            let reads = cell.readers.iter().map(|&reader| (reader, ConflictKind::ReadThenWrite));
-            for (earlier, kind) in reads.chain(cell.writer.map(|writer| (writer, twice))) {
+            self.work += value.size();
+            let mut meet = |earlier, kind| {
                 let range = range.clone();
                 self.conflicts.push(Conflict { earlier, later: step, kind, store, range });
+            };
+            let last_writer = cell.last_writer.replace(step);
+            if value.same_sum(&cell.value) && cell.author.is_some() {
+                last_writer.inspect(|&writer| meet(writer, ConflictKind::TwoEqualWrites));
+                cell.value = value;
+                continue;
             }
-            *cell = Cell { value, writer: Some(step), readers: Vec::new() };
+            cell.readers.drain(..).for_each(|reader| meet(reader, ConflictKind::ReadThenWrite));
+            last_writer.inspect(|&writer| meet(writer, ConflictKind::TwoWrites));
+            (cell.value, cell.author) = (value, Some(step));
         }
+        self.check_work()
     }
 }

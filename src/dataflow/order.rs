@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::flow::{Flow, Step, Wait};
+use crate::units::counted;
 
 /// Links of a wait chain that are shown at each of its ends.
 const LINKS_SHOWN: usize = 8;
@@ -42,7 +43,7 @@ impl Flow {
     ) -> Vec<String> {
         let mut ran = vec![false; self.nodes.len()];
         order.iter().for_each(|step| ran[step.index()] = true);
-        let count = format!("{} of {} steps never run", ran.len() - order.len(), ran.len());
+        let count = format!("{} cannot run", counted((ran.len() - order.len()) as u64, "step"));
         let blocker = |step| self.waits(step).iter().find(|wait| !ran[wait.earlier.index()]);
         let mut chain: Vec<&Wait> = Vec::new();
         let mut positions = FxHashMap::default();

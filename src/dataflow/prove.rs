@@ -7,16 +7,14 @@ use rustc_hash::FxHashSet;
 use super::effect::{Buffer, Store};
 use super::flow::{Flow, Step};
 use super::goal::{Goal, Postcondition, numbered};
-use super::memory::{Cell, Conflict, ConflictKind, Memory};
+use super::memory::{Conflict, ConflictKind, Content, Memory};
 use super::value::{Term, Value};
 use super::{Proof, Verdict};
+use crate::units::counted;
 use crate::{Error, ErrorKind, Result};
 
 /// Findings of one kind that are spelt out; the rest are counted.
 const SHOWN: usize = 4;
-/// Bounds the pieces that data is cut into, which a few steps can double again and again.
-const WORK_ALLOWED: u64 = 10_000_000;
-const WORK_ALLOWED_PER_STEP: u64 = 1_000;
 
 /// Says which step of the input a [`Step`] is, and where it stands.
 type Name<'a> = &'a dyn Fn(Step) -> String;
@@ -24,8 +22,7 @@ type Name<'a> = &'a dyn Fn(Step) -> String;
 /// A range of an output that does not hold what it should.
 struct Mismatch {
     rank: u32,
-    range: Range<u64>,
-    found: Cell,
+    found: Content,
     expected: Value,
 }
 
@@ -44,8 +41,16 @@ impl Flow {
             let racing = races.iter().flat_map(|race| [race.earlier, race.later]).collect();
             memory = self.run(&order, first, &racing)?;
         }
-        let judged = goals.iter().map(|goal| (goal, mismatches(&mut memory, goal)));
-        let (goal, wrong) = judged.min_by_key(|(_, wrong)| wrong.len()).unwrap_or((first, vec![]));
+        let (mut goal, mut wrong) = (first, mismatches(&mut memory, first)?);
+        for other in &goals[1..] {
+            if wrong.is_empty() {
+                break;
+            }
+            let against_other = mismatches(&mut memory, other)?;
+            if against_other.len() < wrong.len() {
+                (goal, wrong) = (other, against_other);
+            }
+        }
         let verdict = match (wrong.is_empty(), races.is_empty()) {
             (true, true) => Verdict::Ok,
             (true, false) => Verdict::Race,
@@ -65,6 +70,10 @@ impl Flow {
         Ok(proof)
     }
 
+    pub(crate) fn finishes(&self) -> bool {
+        self.order().len() == self.nodes.len()
+    }
+
     /// Fails with the cycle of waits if some step never runs.
     pub(crate) fn check_finishes(&self, name: Name<'_>) -> Result<()> {
         let order = self.order();
@@ -76,16 +85,10 @@ impl Flow {
     }
 
     fn run(&self, order: &[Step], goal: &Goal, racing: &FxHashSet<Step>) -> Result<Memory> {
-        let allowed = WORK_ALLOWED + WORK_ALLOWED_PER_STEP * order.len() as u64;
-        let mut memory = Memory::new(*goal);
+        let mut memory = Memory::new(*goal, order.len());
         for &step in order {
             for effect in &self.nodes[step.index()].effects {
-                memory.apply(step, effect, racing.contains(&step));
-            }
-            if memory.work > allowed {
-                return Err(Error::refused(
-                    "the steps cut the data into too many pieces to follow",
-                ));
+                memory.apply(step, effect, racing.contains(&step))?;
             }
         }
         Ok(memory)
@@ -101,21 +104,19 @@ impl Flow {
 }
 
 /// What is wrong whichever way the races go.
-fn mismatches(memory: &mut Memory, goal: &Goal) -> Vec<Mismatch> {
+fn mismatches(memory: &mut Memory, goal: &Goal) -> Result<Vec<Mismatch>> {
     let mut wrong = Vec::new();
     for rank in 0..goal.ranks {
-        for (whole, expected) in goal.expected(rank) {
-            let place = Buffer::Output.at(rank, whole.start);
-            for (part, mut found) in memory.contents(place, whole.end - whole.start) {
-                found.value = found.value.moved(0, whole.start);
-                if !found.value.uncertain && !found.value.same_sum(&expected) {
-                    let range = whole.start + part.start..whole.start + part.end;
-                    wrong.push(Mismatch { rank, range, found, expected: expected.clone() });
-                }
-            }
+        let first_byte = memory.output(rank, 0..1)?.pop();
+        let first_term = first_byte.and_then(|content| content.value.terms().next());
+        for (range, expected) in goal.expected(rank, first_term.map(|term| term.ranks.start)) {
+            let mut contents = memory.output(rank, range)?;
+            contents.retain(|found| !found.value.uncertain && !found.value.same_sum(&expected));
+            let mismatch = |found| Mismatch { rank, found, expected: expected.clone() };
+            wrong.extend(contents.into_iter().map(mismatch));
         }
     }
-    wrong
+    Ok(wrong)
 }
 
 fn report_wrong(proof: &mut Proof, wrong: &[Mismatch], goal: &Goal, name: Name<'_>) {
@@ -123,18 +124,19 @@ fn report_wrong(proof: &mut Proof, wrong: &[Mismatch], goal: &Goal, name: Name<'
         return;
     }
     let places =
-        wrong.iter().map(|wrong| (Store::Buffer(wrong.rank, Buffer::Output), &wrong.range));
+        wrong.iter().map(|wrong| (Store::Buffer(wrong.rank, Buffer::Output), &wrong.found.range));
     let (count, chunks) = count_chunks(places, goal);
     proof.counts.push(("wrong_chunks", count));
     proof.details.push(format!("{goal}: the result is wrong in {chunks}"));
-    for Mismatch { rank, range, found, expected } in wrong.iter().take(SHOWN) {
+    for Mismatch { rank, found, expected } in wrong.iter().take(SHOWN) {
+        let range = &found.range;
         let difference = Value::sum([found.value.clone(), expected.clone().negated()]);
         let fault = |term| describe_fault(&term, expected, range, goal);
         let mut faults: Vec<String> = difference.terms().take(SHOWN + 1).map(fault).collect();
         faults.iter_mut().skip(SHOWN).for_each(|rest| *rest = "and more".to_owned());
         let place = goal.describe(Buffer::Output, range);
         proof.details.push(format!("rank {rank}, {place}: {}", faults.join("; ")));
-        proof.details.push(match found.writer {
+        proof.details.push(match found.author {
             Some(writer) => format!("  last written by {}", name(writer)),
             None => "  never written".to_owned(),
         });
@@ -151,7 +153,7 @@ fn describe_fault(term: &Term, expected: &Value, range: &Range<u64>, goal: &Goal
             && wanted.ranks.contains(&term.ranks.start)
     };
     match term.count {
-        ..0 => format!("{data} of {ranks} missing"),
+        ..=0 => format!("{data} of {ranks} missing"),
         1 if expected.terms().any(belongs) => format!("{data} of {ranks} doubled"),
         extra if expected.terms().any(belongs) => {
             format!("{data} of {ranks} added {} times", extra.saturating_add(1))
@@ -168,6 +170,11 @@ fn report_races(proof: &mut Proof, races: &[Conflict], goal: &Goal, name: Name<'
     let (count, chunks) = count_chunks(races.iter().map(|race| (race.store, &race.range)), goal);
     proof.counts.push(("racing_chunks", count));
     proof.details.push(format!("{goal}: unordered steps meet in {chunks}"));
+    if races.iter().all(|race| race.kind == ConflictKind::TwoEqualWrites) {
+        proof
+            .details
+            .push("note: they write equal values, so the result does not change".to_owned());
+    }
     let mut seen = FxHashSet::default();
     for race in races.iter().filter(|race| seen.insert((race.earlier, race.later))).take(SHOWN) {
         let place = match race.store {
@@ -205,5 +212,5 @@ fn count_chunks<'a>(
             counted_to = counted_to.max(chunks.end);
         }
     }
-    (count, format!("{count} {}{}", goal.unit(), if count == 1 { "" } else { "s" }))
+    (count, counted(count, goal.unit()))
 }

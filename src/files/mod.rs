@@ -1,6 +1,8 @@
 //! Reading and writing files: decompression and encodings going in, all or nothing going out.
 
 mod input;
+pub(crate) mod json;
+mod line_index;
 mod lines;
 mod output;
 pub(crate) mod xml;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::str::FromStr;
 
+use super::line_index::LineIndex;
 use crate::error::Location;
 use crate::{Error, Limits, Result};
 
@@ -10,7 +11,7 @@ use crate::{Error, Limits, Result};
 pub(crate) struct Document<'a> {
     file: &'a str,
     tree: roxmltree::Document<'a>,
-    line_starts: Vec<usize>,
+    lines: LineIndex,
 }
 
 /// An element that can point at itself, or at one of its attributes, in an error.
@@ -32,13 +33,12 @@ impl<'a> Document<'a> {
         for (offset, depth) in depths(text) {
             limits.check_nesting(depth).map_err(|error| error.at(at(offset)))?;
         }
-        let line_ends = memchr::memchr_iter(b'\n', text.as_bytes());
-        let line_starts: Vec<usize> = [0].into_iter().chain(line_ends.map(|end| end + 1)).collect();
+        let lines = LineIndex::new(text);
         match roxmltree::Document::parse(text) {
-            Ok(tree) => Ok(Self { file, tree, line_starts }),
+            Ok(tree) => Ok(Self { file, tree, lines }),
             Err(error) => {
                 let cause = error.to_string().replace(&format!(" at {}", error.pos()), "");
-                let offset = offset_of(&error, text, &line_starts);
+                let offset = offset_of(&error, text, &lines);
                 Err(Error::refused(format!("malformed XML: {cause}")).at(at(offset)))
             }
         }
@@ -84,11 +84,11 @@ fn end_of_tag(tag: &str) -> Option<usize> {
     })
 }
 
-fn offset_of(error: &roxmltree::Error, text: &str, line_starts: &[usize]) -> usize {
+fn offset_of(error: &roxmltree::Error, text: &str, lines: &LineIndex) -> usize {
     use roxmltree::Error::{UnclosedRootNode, UnexpectedEndOfStream};
     let roxmltree::TextPos { row, col } = error.pos();
     let within_line = || {
-        let start = *line_starts.get(row.checked_sub(1)? as usize)?;
+        let start = lines.start_of(row as usize)?;
         Some(start + text[start..].char_indices().nth(col.checked_sub(1)? as usize)?.0)
     };
     let ends_early = matches!(error, UnclosedRootNode | UnexpectedEndOfStream);
@@ -120,7 +120,8 @@ impl<'a> Element<'a> {
 
     /// An attribute that may be left out. `expected` completes "is not ...", as in `a count`.
     pub(crate) fn optional<T: FromStr>(self, attribute: &str, expected: &str) -> Result<Option<T>> {
-        let invalid = |text| self.error_in(attribute, format!("`{text}` is not {expected}"));
+        let invalid =
+            |text| self.error_in(attribute, format!("{attribute}=\"{text}\" is not {expected}"));
         let parse = |text: &str| text.trim().parse().map_err(|_| invalid(text.to_owned()));
         self.text(attribute).map(parse).transpose()
     }
@@ -131,7 +132,7 @@ impl<'a> Element<'a> {
 
     /// The line of the start tag, from 1.
     pub(crate) fn line(self) -> u64 {
-        self.document.line_starts.partition_point(|&start| start <= self.node.range().start) as u64
+        self.document.lines.number_at(self.node.range().start)
     }
 
     /// A refusal that marks this element. Finding the excerpt reads the file: build it lazily.
@@ -141,8 +142,13 @@ impl<'a> Element<'a> {
 
     /// A refusal that marks one attribute, or the element if it lacks it.
     pub(crate) fn error_in(self, attribute: &str, message: impl Into<String>) -> Error {
+        Error::refused(message).at(self.location_of(attribute))
+    }
+
+    /// Where an attribute stands, for an error that was made elsewhere.
+    pub(crate) fn location_of(self, attribute: &str) -> Location {
         let span = self.node.attribute_node(attribute).map(|attribute| attribute.range());
-        Error::refused(message).at(self.location(span.unwrap_or(self.node.range())))
+        self.location(span.unwrap_or(self.node.range()))
     }
 
     fn missing(self, attribute: &str) -> Error {
@@ -170,7 +176,7 @@ mod tests {
         assert_eq!((b.line(), b.required::<u32>("n", "a count").unwrap()), (3, 7));
         assert_eq!(b.optional::<u32>("k", "a count").unwrap(), None);
         let error = b.required::<u32>("m", "a count").unwrap_err();
-        assert_eq!(error.one_line(), "a.xml:3: `x>` is not a count");
+        assert_eq!(error.one_line(), "a.xml:3: m=\"x>\" is not a count");
     }
 
     #[test]

@@ -38,6 +38,10 @@ pub(crate) enum Transport {
     Ll128,
     /// Thread blocks, as NCCL's send and receive kernel drives the Simple protocol.
     SendRecv,
+    /// A thread block's own loads and stores, as MSCCL++ issues them: `Simple` with no protocol.
+    Direct,
+    /// The same with flags: `Ll` with no protocol.
+    Packets,
 }
 
 /// A send, a receive or a piece of local work, with the lane and NIC that it uses.
@@ -226,7 +230,9 @@ impl Op {
             2 => Transport::Simple,
             3 => Transport::Ll,
             4 => Transport::Ll128,
-            _ => Transport::SendRecv,
+            5 => Transport::SendRecv,
+            6 => Transport::Direct,
+            _ => Transport::Packets,
         }
     }
 

@@ -109,10 +109,12 @@ pub(crate) struct Price {
 impl Gpu {
     pub(crate) fn protocol(&self, transport: Transport) -> &ProtocolCosts {
         match transport {
-            Transport::Ll => &self.ll,
+            Transport::Ll | Transport::Packets => &self.ll,
             Transport::Ll128 => &self.ll128,
             Transport::SendRecv => &self.send_recv,
-            Transport::Simple | Transport::Plain | Transport::Dma => &self.simple,
+            Transport::Simple | Transport::Direct | Transport::Plain | Transport::Dma => {
+                &self.simple
+            }
         }
     }
 
@@ -120,7 +122,7 @@ impl Gpu {
     pub(crate) fn message(&self, transport: Transport, over_network: bool) -> Price {
         let costs = self.protocol(transport);
         let wire_bytes = match transport {
-            Transport::Ll => 2.0,
+            Transport::Ll | Transport::Packets => 2.0,
             Transport::Ll128 if self.library == Library::Rccl => 64.0 / 56.0,
             Transport::Ll128 => 128.0 / 120.0,
             _ => 1.0,
@@ -131,7 +133,7 @@ impl Gpu {
             (Time::ZERO, costs.efficiency, costs.block_rate)
         };
         Price {
-            overhead: costs.overhead,
+            overhead: self.overhead(transport),
             latency,
             wire_bytes,
             efficiency: efficiency.0,
@@ -148,11 +150,17 @@ impl Gpu {
             Kind::Reduce => (3.0, 1.0, self.copy_rate),
             _ => (2.0, 1.0, self.copy_rate),
         };
-        let overhead = match transport {
-            Transport::Plain | Transport::Dma => Time::ZERO,
-            _ => self.protocol(transport).overhead,
-        };
+        let overhead = self.overhead(transport);
         Price { overhead, latency: Time::ZERO, wire_bytes, efficiency, block_rate }
+    }
+
+    fn overhead(&self, transport: Transport) -> Time {
+        match transport {
+            Transport::Plain | Transport::Dma | Transport::Direct | Transport::Packets => {
+                Time::ZERO
+            }
+            _ => self.protocol(transport).overhead,
+        }
     }
 }
 

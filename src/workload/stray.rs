@@ -8,15 +8,13 @@ impl Workload {
     pub(super) fn stray_flags(&self, format: Option<FileFormat>) -> Vec<String> {
         let is = |wanted: FileFormat| format == Some(wanted);
         let pattern_is = |knows: fn(&str) -> bool| self.pattern.as_deref().is_some_and(knows);
-        let (is_collective, is_plan) =
-            (pattern_is(collectives::knows), is(FileFormat::Msccl) || is(FileFormat::Mscclpp));
+        let is_collective = pattern_is(collectives::knows);
         let families = [
             given(&self.collective, "collectives")
                 .filter(|_| !is_collective && !is(FileFormat::CallLog)),
             given(&self.mpi, "Schedgen's patterns").filter(|_| !pattern_is(mpi::knows)),
             given(&self.halo, "halo exchanges").filter(|_| !pattern_is(halo::knows)),
-            given(&self.msccl, "MSCCL files").filter(|_| !is_plan),
-            given(&self.mscclpp, "MSCCL++ plans").filter(|_| !is_plan),
+            given(&self.msccl, "MSCCL files").filter(|_| !is(FileFormat::Msccl)),
             given(&self.trace, "MPI traces").filter(|_| !is(FileFormat::Trace)),
             given(&self.call_log, "call logs").filter(|_| !is(FileFormat::CallLog)),
         ];
