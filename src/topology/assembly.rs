@@ -99,8 +99,15 @@ impl Fabric {
                     one_link(classes, node.nic_class.unwrap_or(shape.class)).capacity
                 };
                 let nics: Vec<_> = nodes.iter().map(|node| (node.nics, rate(node))).collect();
-                let tree =
-                    FatTree::new(*shape, &nics, &classes[shape.class as usize], &mut self.links)?;
+                let tree = match nodes {
+                    [only] if only.is_connected() => FatTree::of_leaves(*shape, &nics),
+                    _ => FatTree::new(
+                        *shape,
+                        &nics,
+                        &classes[shape.class as usize],
+                        &mut self.links,
+                    )?,
+                };
                 let spanned = self.sites.iter().map(|site| site.node + 1).max().unwrap_or(0);
                 if let Some(per_leaf) = tree.ignores_uplink_settings(spanned) {
                     self.warnings.push(format!(

@@ -103,6 +103,11 @@ impl Document {
     fn path(&self, key: &str) -> Result<Vec<String>> {
         let mut steps: Vec<&str> =
             key.split('.').map(|step| step.trim_matches([' ', '"'])).collect();
+        // A link's name may have dots, as in `node1.gpu0`.
+        if let Some((name, last)) = key.strip_prefix("link.").and_then(|rest| rest.rsplit_once('.'))
+        {
+            steps = vec!["link", name.trim_matches('"'), last];
+        }
         let classes = self.values.get("class").and_then(Value::as_table);
         let is_class = |name: &str| classes.is_some_and(|classes| classes.contains_key(name));
         let is_class_key =

@@ -107,7 +107,7 @@ impl Fabric {
     /// The rank's own NIC, by its number in the node.
     pub(crate) fn rail(&self, rank: u32) -> Option<u32> {
         let site = self.site(rank);
-        self.node_kind(site.node).nics_near(site.gpu).first().copied()
+        self.node_kind(site.node).nearness().nics(site.gpu).first().copied()
     }
 
     /// The number of NICs in the rank's node.
@@ -118,7 +118,7 @@ impl Fabric {
     /// The `nic` that makes a send of `rank` leave by NIC `rail` of its node.
     pub(crate) fn nic_number(&self, rank: u32, rail: u32) -> u32 {
         let site = self.site(rank);
-        let near = self.node_kind(site.node).nics_near(site.gpu);
+        let near = self.node_kind(site.node).nearness().nics(site.gpu);
         if self.whole_nodes {
             rail
         } else {

@@ -105,6 +105,13 @@ pub(super) struct FatTree {
     levels: Vec<Level>,
 }
 
+/// What comes into each group of the top level so far, were the group full.
+struct Inflow {
+    /// In GB/s.
+    rates: Vec<f64>,
+    cables: f64,
+}
+
 impl FatTree {
     /// Appends the links between switches. `nics` gives each node's NICs and the rate of one.
     pub(super) fn new(
@@ -113,57 +120,76 @@ impl FatTree {
         class: &Class,
         links: &mut Vec<Link>,
     ) -> Result<Self> {
-        let nodes = nics.len() as u32;
-        let most_nics = nics.iter().map(|&(count, _)| count).max().unwrap_or(1);
-        let rails = if shape.has_rails() { most_nics } else { 1 };
-        let nodes_per_group = shape.nodes_per_leaf.unwrap_or(nodes);
-        let mut levels =
-            vec![Level { kind: DeviceKind::Leaf, nodes_per_group, rails, width: 1, first_link: 0 }];
-        // What comes into a full group of the level below, in GB/s and in cables.
-        let mut inflow = leaf_inflows(nics, &levels[0]);
-        let mut cables = f64::from(nodes_per_group) * f64::from(most_nics / rails);
+        let mut tree = Self::of_leaves(shape, nics);
+        let (leaves, nodes) = (tree.levels[0], nics.len() as u32);
+        let cables = f64::from(leaves.nodes_per_group) * f64::from(most_nics(nics) / leaves.rails);
+        let mut inflow = Inflow { rates: leaf_inflows(nics, &leaves), cables };
+        let rails = if shape.rails_are_apart() { leaves.rails } else { 1 };
         for (kind, span, oversubscription) in [
             (DeviceKind::Spine, shape.nodes_per_pod, shape.oversubscription),
             (DeviceKind::Core, None, shape.core_oversubscription),
         ] {
-            let below = levels[levels.len() - 1];
-            let rails = if shape.rails_are_apart() { rails } else { 1 };
-            if inflow.len() as u32 <= rails {
-                break;
+            if inflow.rates.len() as u32 > rails {
+                let nodes_per_group = span.unwrap_or(nodes.max(leaves.nodes_per_group));
+                let level = Level {
+                    kind,
+                    nodes_per_group,
+                    rails,
+                    width: 1,
+                    first_link: links.len() as u32,
+                };
+                inflow.rates.iter_mut().for_each(|rate| *rate /= oversubscription);
+                inflow.cables /= oversubscription;
+                inflow = tree.add_level(level, &inflow, class, links)?;
             }
-            cables /= oversubscription;
-            let per_switch = (cables / f64::from(below.width)).round().max(1.0);
-            let width =
-                if shape.ecmp.is_some() { per_switch * f64::from(below.width) } else { 1.0 };
-            check_links(links.len() as f64 + 2.0 * width * inflow.len() as f64)?;
-            let nodes_per_group = span.unwrap_or(nodes.max(below.nodes_per_group));
-            let level = Level {
-                kind,
-                nodes_per_group,
-                rails,
-                width: width as u32,
-                first_link: links.len() as u32,
-            };
-            inflow.iter_mut().for_each(|rate| *rate /= oversubscription);
-            for rate in &inflow {
-                let capacity = Rate::from_gigabytes_per_second(rate / width);
-                let link = Link { capacity, latency: class.latency, class: shape.class };
-                links.extend(std::iter::repeat_n(link, 2 * level.width as usize));
-            }
-            let fan_in =
-                f64::from(nodes_per_group / below.nodes_per_group) * f64::from(below.rails / rails);
-            cables *= fan_in;
-            let above = inflow
-                .iter()
-                .enumerate()
-                .map(|(group, &rate)| (level.group(below.first_port(group as u32)), rate));
-            inflow = scaled_means(above, fan_in);
-            levels.push(level);
         }
-        Ok(Self { shape, levels })
+        Ok(tree)
     }
 
-    /// Whether a setting that concerns uplinks has none to act on.
+    /// The lowest level alone.
+    pub(super) fn of_leaves(shape: TreeShape, nics: &[(u32, Rate)]) -> Self {
+        let leaves = Level {
+            kind: DeviceKind::Leaf,
+            nodes_per_group: shape.nodes_per_leaf.unwrap_or(nics.len() as u32),
+            rails: if shape.has_rails() { most_nics(nics) } else { 1 },
+            width: 1,
+            first_link: 0,
+        };
+        Self { shape, levels: vec![leaves] }
+    }
+
+    /// Puts `level` on top, joined by `uplinks` to each group below.
+    fn add_level(
+        &mut self,
+        mut level: Level,
+        uplinks: &Inflow,
+        class: &Class,
+        links: &mut Vec<Link>,
+    ) -> Result<Inflow> {
+        let below = self.levels[self.levels.len() - 1];
+        let per_switch = (uplinks.cables / f64::from(below.width)).round().max(1.0);
+        let width =
+            if self.shape.ecmp.is_some() { per_switch * f64::from(below.width) } else { 1.0 };
+        check_links(links.len() as f64 + 2.0 * width * uplinks.rates.len() as f64)?;
+        level.width = width as u32;
+        for rate in &uplinks.rates {
+            let capacity = Rate::from_gigabytes_per_second(rate / width);
+            let link = Link { capacity, latency: class.latency, class: self.shape.class };
+            links.extend(std::iter::repeat_n(link, 2 * level.width as usize));
+        }
+        self.levels.push(level);
+        let groups_below = f64::from(level.nodes_per_group / below.nodes_per_group)
+            * f64::from(below.rails / level.rails);
+        let rates = (0..)
+            .zip(&uplinks.rates)
+            .map(|(group, &rate)| (level.group(below.first_port(group)), rate));
+        Ok(Inflow {
+            rates: scaled_means(rates, groups_below),
+            cables: uplinks.cables * groups_below,
+        })
+    }
+
+    /// The nodes under a leaf, if oversubscription or ECMP is set and no traffic goes above one.
     pub(super) fn ignores_uplink_settings(&self, nodes_used: u32) -> Option<u32> {
         let is_set = self.shape.oversubscription != 1.0 || self.shape.ecmp.is_some();
         let per_leaf = self.levels[0].nodes_per_group;
@@ -198,6 +224,10 @@ impl FatTree {
         let upper = level.switch(level.group(below.first_port(group)), choice);
         if offset.is_multiple_of(2) { [lower, upper] } else { [upper, lower] }
     }
+}
+
+fn most_nics(nics: &[(u32, Rate)]) -> u32 {
+    nics.iter().map(|&(count, _)| count).max().unwrap_or(1)
 }
 
 /// A leaf that is only partly filled still has all its uplinks.

@@ -68,7 +68,9 @@ impl Graph {
                 devices.len() as u32 - 1
             })
         };
-        first.into_iter().for_each(|device| drop(number(device)));
+        for device in first {
+            number(device);
+        }
         let both_ways = |[a, b]: [u32; 2]| [[a, b], [b, a]];
         let ends: Vec<_> =
             cables.iter().flat_map(|cable| both_ways(cable.ends.map(&mut number))).collect();

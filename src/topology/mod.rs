@@ -16,12 +16,16 @@ mod graph;
 pub(crate) mod import;
 mod listed_network;
 mod loggops;
+mod nearness;
 mod node;
 mod placement;
 mod presets;
 mod routing;
 mod spec;
 mod switch_route;
+#[cfg(test)]
+mod tests;
+mod values;
 mod wiring;
 
 use std::num::NonZeroU32;
@@ -39,14 +43,15 @@ pub use loggops::LogGops;
 use placement::Placement;
 pub(crate) use presets::PRESETS;
 pub(crate) use routing::{Path, Route, SwitchPort};
-use serde::de::DeserializeOwned;
 use spec::{Spec, VERSION};
 
-use crate::error::Location;
-use crate::{Error, Limits, Result, files};
+use crate::{Bytes, Error, Limits, Result, files};
 
 /// The class of the link between a GPU and its own memory, which every fabric has.
 pub(crate) const MEMORY_CLASS: &str = "memory";
+
+/// Parsing TOML takes many times its length in memory.
+const LONGEST_FILE: usize = 16 << 20;
 
 /// A description of a machine. Cloning one is cheap.
 ///
@@ -163,6 +168,12 @@ impl Topology {
             });
         }
         let text = files::read_text(name, limits)?;
+        if text.len() > LONGEST_FILE {
+            return Err(Error::refused(format!(
+                "{given} is over {} long, which no topology is",
+                Bytes(LONGEST_FILE as u64)
+            )));
+        }
         if files::xml::recognises(&text) {
             return Err(Error::refused(format!("{given} is XML, and a topology is TOML")).hint(
                 format!("convert it with `simgoal topo import {given} --out machine.toml`"),
@@ -188,69 +199,15 @@ impl Topology {
         self
     }
 
-    /// Changes several values, and checks only their combination.
-    pub(crate) fn set_all(
-        &mut self,
-        settings: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
-    ) -> Result<()> {
-        self.change(settings, None)
-    }
-
-    /// Changes a value and gives it `note` as its comment, to say where it is from.
-    pub(crate) fn set_noted(&mut self, key: &str, value: &str, note: &str) -> Result<()> {
-        self.change([(key, value)], Some(note))
-    }
-
-    fn change(
-        &mut self,
-        settings: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
-        note: Option<&str>,
-    ) -> Result<()> {
-        let (mut changed, mut typed) = (self.clone(), Vec::new());
-        for (key, value) in settings {
-            let (key, value) = (key.as_ref().trim(), value.as_ref());
-            typed.push(format!("{key}={value}"));
-            let in_setting = |error: Error| error.at(Location::file(format!("{key}={value}")));
-            if !changed.placement.set(key, value).map_err(in_setting)? {
-                Arc::make_mut(&mut changed.document)
-                    .set_text(key, value, note)
-                    .map_err(in_setting)?;
-            } else if self.is_flat() && !key.ends_with("per-node") && !key.ends_with("per_node") {
-                return Err(not_for_flat(key));
-            }
+    /// Places ranks on the node and GPU where they really ran, unless a placement was asked for.
+    #[must_use]
+    pub(crate) fn with_sites(mut self, sites: &[(u32, u32)]) -> Self {
+        if let (Model::Fabric(blueprint), true) =
+            (&self.model, self.placement == Placement::default())
+        {
+            self.placement = Placement::at_sites(sites, &blueprint.node_kinds);
         }
-        if !Arc::ptr_eq(&changed.document, &self.document) {
-            let in_settings = |error: Error| error.at(Location::file(typed.join(" ")));
-            changed.model =
-                Model::new(changed.document.spec().map_err(in_settings)?, &changed.document)?;
-        }
-        *self = changed;
-        Ok(())
-    }
-
-    /// Replaces the `[calibration]` table, which tells a reader how the values were fitted.
-    pub(crate) fn record_calibration<'a>(
-        &mut self,
-        record: impl IntoIterator<Item = (&'a str, impl Into<toml::Value>)>,
-    ) -> Result<()> {
-        let table: toml::Table =
-            record.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect();
-        Arc::make_mut(&mut self.document).set(vec!["calibration".to_owned()], table.into(), None)
-    }
-
-    /// The value of `key`, if the file gives one of that type.
-    pub(crate) fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        T::deserialize(self.document.get(key)?.clone()).ok()
-    }
-
-    /// The keys to which the file gives a value.
-    pub(crate) fn keys(&self) -> Vec<String> {
-        self.document.keys()
-    }
-
-    /// The file with its comments, and with every change but those of placement.
-    pub(crate) fn to_toml(&self) -> String {
-        self.document.to_toml()
+        self
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -8,8 +8,9 @@ use super::blueprint::{Class, find_class};
 use super::device::{Choice, Device, DeviceKind, Pattern};
 use super::document::Document;
 use super::graph::{Graph, PathKind};
+use super::nearness::Nearness;
 use super::spec::NodeSpec;
-use super::wiring::{self, check_cables};
+use super::wiring::{self, Cable, check_cables};
 use crate::{Error, Operation, Result};
 
 /// In the graph, the GPUs come first and the NICs next.
@@ -24,15 +25,7 @@ pub(super) struct NodeKind {
     pub(super) graph: Graph,
     /// Each GPU's switch and the edge to it, if it has exactly one.
     ports: Vec<Option<(Device, u32)>>,
-    nic_orders: OnceLock<NicOrders>,
-}
-
-#[derive(Debug)]
-struct NicOrders {
-    /// For each GPU, the NICs that it reaches, nearest first.
-    by_gpu: Vec<Vec<u32>>,
-    /// For each NIC, the GPUs that are nearest to it.
-    neighbours: Vec<Vec<u32>>,
+    nearness: OnceLock<Nearness>,
 }
 
 impl NodeKind {
@@ -44,28 +37,13 @@ impl NodeKind {
         document: &Document,
         key: &str,
     ) -> Result<Self> {
-        let at =
-            |field: &'static str| move |error| document.place(error, &format!("{key}.{field}"));
+        let place = |field: &str, error| document.place(error, &format!("{key}.{field}"));
         let gpus = spec.gpus.get();
-        check_cables(gpus.into()).map_err(at("gpus"))?;
-        let resolve = |pattern: &Pattern| {
-            if pattern.nodes.is_some() {
-                return Err(Error::refused("a node's links stay within it")
-                    .hint("join nodes in the `links` of [network]"));
-            }
-            let one_each = matches!(pattern.indices, Choice::All).then_some(gpus);
-            devices(pattern, Some(gpus), spec.nics.or(one_each))
-        };
+        check_cables(gpus.into()).map_err(|error| place("gpus", error))?;
+        let resolve = |pattern: &Pattern| own_devices(pattern, spec);
         let cables =
             wiring::cables(&spec.links, classes, &resolve, document, &format!("{key}.links"))?;
-        let wired_nics =
-            cables.iter().flat_map(|cable| cable.ends).filter(|end| end.kind == DeviceKind::Nic);
-        let nics =
-            spec.nics.or(wired_nics.map(|nic| nic.index.saturating_add(1)).max()).unwrap_or(0);
-        if nics > Operation::MOST_NICS + 1 {
-            let message = format!("a node has at most {} NICs", Operation::MOST_NICS + 1);
-            return Err(at("nics")(Error::refused(message)));
-        }
+        let nics = count_nics(spec, &cables).map_err(|error| place("nics", error))?;
         let all = |kind, count| (0..count).map(move |index| Device::new(kind, index));
         let graph =
             Graph::new(all(DeviceKind::Gpu, gpus).chain(all(DeviceKind::Nic, nics)), cables);
@@ -74,27 +52,34 @@ impl NodeKind {
             count: spec.count.map(Into::into),
             gpus,
             nics,
-            nic_class: nic_class.transpose().map_err(at("nic_class"))?,
+            nic_class: nic_class.transpose().map_err(|error| place("nic_class", error))?,
             multicast: spec.multicast,
             nodes_per_domain: spec.nodes_per_domain.map_or(1, Into::into),
             ports: (0..gpus).map(|gpu| only_switch(&graph, gpu)).collect(),
             graph,
-            nic_orders: OnceLock::new(),
+            nearness: OnceLock::new(),
         };
-        node.check_nics(joined).map_err(at("links"))?;
-        if !node.has_one_switch() || nics > 0 {
-            node.graph.check_searchable().map_err(at("links"))?;
-        }
-        for (field, set) in
-            [("multicast", node.multicast), ("nodes_per_domain", node.nodes_per_domain > 1)]
-        {
-            if set && !node.has_one_switch() {
-                let message =
-                    format!("`{field}` needs every GPU on one switch, or on switches wired alike");
-                return Err(at(field)(Error::refused(message)));
-            }
-        }
+        node.check(joined).map_err(|(field, error)| place(field, error))?;
         Ok(node)
+    }
+
+    /// An error comes with the key at fault.
+    fn check(&self, joined: bool) -> Result<(), (&'static str, Error)> {
+        self.check_nics(joined).map_err(|error| ("links", error))?;
+        if !self.has_one_switch() || self.nics > 0 {
+            self.graph.check_searchable().map_err(|error| ("links", error))?;
+        }
+        let on_one_switch = "needs every GPU on one switch, or on switches wired alike";
+        let (field, reason) = if self.multicast && !self.has_one_switch() {
+            ("multicast", on_one_switch)
+        } else if self.nodes_per_domain > 1 && !self.has_one_switch() {
+            ("nodes_per_domain", on_one_switch)
+        } else if self.nic_class.is_some() && !joined {
+            ("nic_class", "needs a [network] of some `kind`")
+        } else {
+            return Ok(());
+        };
+        Err((field, Error::refused(format!("`{field}` {reason}"))))
     }
 
     fn check_nics(&self, joined: bool) -> Result<()> {
@@ -109,6 +94,11 @@ impl NodeKind {
         };
         Err(Error::refused(message)
             .hint(r#"add a link such as { from = "gpu*", to = "nic*", class = "pcie" }"#))
+    }
+
+    /// Whether its GPUs reach each other without the network.
+    pub(super) fn is_connected(&self) -> bool {
+        (1..self.gpus).all(|gpu| self.between_gpus(0, gpu, &mut Vec::new()).is_some())
     }
 
     fn has_one_switch(&self) -> bool {
@@ -149,96 +139,45 @@ impl NodeKind {
         pxn: bool,
         edges: &mut Vec<u32>,
     ) -> Option<()> {
-        let (start, mut last_gpu) = (edges.len(), gpu);
-        let beside = &self.nic_orders().neighbours[nic as usize];
-        if pxn && !beside.is_empty() && !beside.contains(&gpu) {
-            let relay = beside[gpu as usize % beside.len()];
-            match self.between_gpus(gpu, relay, edges) {
-                Some(kind) if kind <= PathKind::Switched => last_gpu = relay,
-                _ => edges.truncate(start),
-            }
+        let relay = if pxn { self.nearness().relay(gpu, nic).unwrap_or(gpu) } else { gpu };
+        if relay != gpu {
+            self.between_gpus(gpu, relay, edges)?;
         }
-        self.graph.path(last_gpu, self.gpus + nic, edges).map(drop)
+        self.graph.path(relay, self.gpus + nic, edges).map(drop)
     }
 
     pub(super) fn nic_to_gpu(&self, nic: u32, gpu: u32, edges: &mut Vec<u32>) -> Option<()> {
         self.graph.path(self.gpus + nic, gpu, edges).map(drop)
     }
 
-    /// The NICs that `gpu` reaches, its own first.
-    pub(super) fn nics_near(&self, gpu: u32) -> &[u32] {
-        if self.nics == 0 { &[] } else { &self.nic_orders().by_gpu[gpu as usize] }
+    pub(super) fn nearness(&self) -> &Nearness {
+        self.nearness.get_or_init(|| Nearness::new(self))
     }
-
-    /// Whether `gpu` gets to `nic` without a detour through a CPU.
-    pub(super) fn can_cross_to(&self, gpu: u32, nic: u32, scratch: &mut Vec<u32>) -> bool {
-        let beside = self.nic_orders().neighbours.get(nic as usize).filter(|gpus| !gpus.is_empty());
-        let start = scratch.len();
-        let near = beside.is_some_and(|beside| {
-            let relay = beside[gpu as usize % beside.len()];
-            beside.contains(&gpu)
-                || self
-                    .between_gpus(gpu, relay, scratch)
-                    .is_some_and(|kind| kind <= PathKind::Switched)
-        });
-        scratch.truncate(start);
-        near
-    }
-
-    /// The GPU that stands for the node when it uses `nic`.
-    pub(super) fn gpu_beside(&self, nic: u32) -> u32 {
-        let beside = &self.nic_orders().neighbours[nic as usize];
-        let owner = beside.iter().find(|&&gpu| self.nics_near(gpu).first() == Some(&nic));
-        owner.or(beside.first()).copied().unwrap_or(0)
-    }
-
-    fn nic_orders(&self) -> &NicOrders {
-        self.nic_orders.get_or_init(|| {
-            let row = |gpu| (0..self.nics).map(|nic| self.distance(gpu, nic)).collect::<Vec<_>>();
-            let distances: Vec<_> = (0..self.gpus).map(row).collect();
-            let column = |nic: usize| distances.iter().map(|row| row[nic]).collect::<Vec<_>>();
-            NicOrders {
-                by_gpu: distances
-                    .iter()
-                    .enumerate()
-                    .map(|(gpu, row)| nearest_first(gpu, row))
-                    .collect(),
-                neighbours: (0..self.nics as usize).map(|nic| nearest(&column(nic))).collect(),
-            }
-        })
-    }
-
-    fn distance(&self, gpu: u32, nic: u32) -> Option<Distance> {
-        let mut edges = Vec::new();
-        let kind = self.graph.path(gpu, self.gpus + nic, &mut edges)?;
-        let leaves_a_gpu = |&&edge: &&u32| self.graph.edge_ends(edge)[0].kind == DeviceKind::Gpu;
-        Some((edges.iter().filter(leaves_a_gpu).count(), kind, edges.len()))
-    }
-}
-
-/// GPUs on the way, the kind of path, and hops.
-type Distance = (usize, PathKind, usize);
-
-fn nearest(distances: &[Option<Distance>]) -> Vec<u32> {
-    let least = distances.iter().flatten().min().copied();
-    (0..distances.len() as u32)
-        .filter(|&at| least.is_some() && distances[at as usize] == least)
-        .collect()
-}
-
-/// GPUs that are equally near to several NICs take them in turn.
-fn nearest_first(gpu: usize, distances: &[Option<Distance>]) -> Vec<u32> {
-    let (nearest, count) = (nearest(distances), distances.len() as u32);
-    let Some(&own) = nearest.get(gpu % nearest.len().max(1)) else { return Vec::new() };
-    let mut nics: Vec<u32> =
-        (own..count).chain(0..own).filter(|&nic| distances[nic as usize].is_some()).collect();
-    nics.sort_by_key(|&nic| distances[nic as usize]);
-    nics
 }
 
 fn only_switch(graph: &Graph, gpu: u32) -> Option<(Device, u32)> {
     let mut switches = graph.neighbours(gpu).filter(|(device, _)| device.kind.is_switch());
     switches.next().filter(|_| switches.next().is_none())
+}
+
+/// Without `nics`, a node has those that its links name.
+fn count_nics(spec: &NodeSpec, cables: &[Cable]) -> Result<u32> {
+    const MOST: u32 = Operation::MOST_NICS + 1;
+    let wired =
+        cables.iter().flat_map(|cable| cable.ends).filter(|end| end.kind == DeviceKind::Nic);
+    match spec.nics.or(wired.map(|nic| nic.index.saturating_add(1)).max()).unwrap_or(0) {
+        nics @ ..=MOST => Ok(nics),
+        _ => Err(Error::refused(format!("a node has at most {MOST} NICs"))),
+    }
+}
+
+fn own_devices(pattern: &Pattern, spec: &NodeSpec) -> Result<Vec<Device>> {
+    if pattern.nodes.is_some() {
+        return Err(Error::refused("a node's links stay within it")
+            .hint("join nodes in the `links` of [network]"));
+    }
+    let one_each = matches!(pattern.indices, Choice::All).then_some(spec.gpus.get());
+    devices(pattern, Some(spec.gpus.get()), spec.nics.or(one_each))
 }
 
 /// The devices that `pattern` picks in a node of so many GPUs and NICs.

@@ -14,7 +14,7 @@ use crate::{Error, Limits, Result};
 const MOST_GPUS: u64 = 1 << 23;
 
 /// The `[placement]` table, or the flags that override it.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Placement {
     /// A file says this with the `count` of its nodes.
@@ -123,6 +123,30 @@ impl Placement {
             rank_is: self.rank_is.or(file.rank_is),
             visible_gpus: self.visible_gpus.clone().or_else(|| file.visible_gpus.clone()),
         }
+    }
+
+    /// Puts each rank on the node given, and on the GPU given modulo that node's GPUs.
+    pub(super) fn at_sites(sites: &[(u32, u32)], kinds: &[NodeKind]) -> Self {
+        let nodes = sites.iter().map(|&(node, _)| NonZeroU32::MIN.saturating_add(node)).max();
+        let sized = Self { nodes, rank_is: Some(RankIs::Gpu), ..Self::default() };
+        // Too many nodes are refused again, with the reason, when the machine is built.
+        let Ok(nodes) = sized.nodes(kinds, 1) else { return sized };
+        let span = |next: &mut u32, &kind: &u32| {
+            let gpus = kinds[kind as usize].gpus;
+            Some((std::mem::replace(next, *next + gpus), gpus))
+        };
+        let spans: Vec<(u32, u32)> = nodes.iter().scan(0, span).collect();
+        let place =
+            |&(node, gpu): &(u32, u32)| spans[node as usize].0 + gpu % spans[node as usize].1;
+        Self { order: Some(Order::Listed(List(sites.iter().map(place).collect()))), ..sized }
+    }
+
+    /// Whether it says no more than the ranks on a node, which a halo needs on any machine.
+    pub(super) fn shapes_only_patterns(&self) -> bool {
+        self.order.is_none()
+            && self.rank_is.is_none()
+            && self.visible_gpus.is_none()
+            && self.nodes.is_none()
     }
 
     pub(super) fn whole_nodes(&self) -> bool {

@@ -117,8 +117,9 @@ impl Fabric {
         let mut site = self.site(rank);
         if self.whole_nodes {
             let kind = self.node_kind(site.node);
-            site.gpu =
-                nic.checked_rem(kind.nics).map_or(nic % kind.gpus, |nic| kind.gpu_beside(nic));
+            site.gpu = nic
+                .checked_rem(kind.nics)
+                .map_or(nic % kind.gpus, |nic| kind.nearness().owner(nic));
         }
         End { site, nic }
     }
@@ -128,7 +129,7 @@ impl Fabric {
         if self.whole_nodes {
             return nic.checked_rem(kind.nics);
         }
-        let near = kind.nics_near(site.gpu);
+        let near = kind.nearness().nics(site.gpu);
         near.get((nic as usize).checked_rem(near.len())?).copied()
     }
 
@@ -165,7 +166,7 @@ impl Fabric {
         let (from, to, shape) = (from.site, to.site, &tree.shape);
         let (sender, receiver) = (self.node_kind(from.node), self.node_kind(to.node));
         let changes_rail = shape.has_rails() && exit != entry && from.node != to.node;
-        if changes_rail && shape.pxn && sender.can_cross_to(from.gpu, entry, links) {
+        if changes_rail && shape.pxn && sender.nearness().relay(from.gpu, entry).is_some() {
             exit = entry;
         }
         self.in_node(from.node, links, |edges| {

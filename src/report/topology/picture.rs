@@ -9,6 +9,7 @@ use crate::topology::{Device, DeviceKind, Fabric, Link};
 const MOST_GPUS: usize = 16;
 /// What a node that is larger than that is cut to, for each kind of device.
 const MOST_OF_A_KIND: u32 = 64;
+const MOST_LABELS: usize = 24;
 const BOX: Point = (58.0, 26.0);
 const STEP: Point = (68.0, 72.0);
 const MARGIN: f64 = 20.0;
@@ -23,15 +24,17 @@ pub(crate) fn draw(fabric: &Fabric) -> Canvas {
     let mut canvas = Canvas::new(width, height);
     let label =
         |link: &Link| format!("{} {}", fabric.classes()[link.class as usize].name, link.capacity);
-    let mut legend: Vec<(String, Mark, Color)> = Vec::new();
+    let mut kinds: Vec<&Link> = cables.values().collect();
+    kinds.sort_by_key(|link| (link.class, link.capacity.gigabytes_per_second().to_bits()));
+    let mut labels: Vec<String> = kinds.into_iter().map(label).collect();
+    labels.dedup();
     for (ends, link) in &cables {
         let text = label(link);
-        let index = legend.iter().position(|(known, ..)| *known == text).unwrap_or(legend.len());
-        if index == legend.len() {
-            legend.push((text, Mark::Line, Color::nth(index)));
-        }
+        let index = labels.iter().position(|known| *known == text).unwrap_or(0);
         canvas.line(curve(ends, &positions), Color::nth(index), 1.5);
     }
+    let entry = |(index, text)| (text, Mark::Line, Color::nth(index));
+    let legend: Vec<_> = labels.into_iter().take(MOST_LABELS).enumerate().map(entry).collect();
     positions
         .iter()
         .for_each(|(&device, &centre)| draw_device(&mut canvas, device, centre, nodes > 1));

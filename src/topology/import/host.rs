@@ -9,6 +9,7 @@ use crate::{Error, Result};
 const ABSURD_SPEED: u64 = 10_000_000;
 /// What the libraries assume for a NIC that reports no speed.
 const UNKNOWN_SPEED: u64 = 10_000;
+const MOST_NOTES: usize = 100;
 
 #[derive(Debug, Default)]
 pub(super) struct Host {
@@ -86,7 +87,7 @@ impl Host {
     }
 
     pub(super) fn note(&mut self, note: String) {
-        if self.notes.last() != Some(&note) {
+        if self.notes.len() < MOST_NOTES && !self.notes.contains(&note) {
             self.notes.push(note);
         }
     }
@@ -99,7 +100,16 @@ impl Host {
             let card = self.card(&branch);
             match branches.last_mut().filter(|last| card.is_some() && self.card(last) == card) {
                 Some(same_card) => same_card.children.extend(branch.children),
-                None if pci::are_one_switch(parent, pci) => branches.extend(branch.children),
+                None if pci::are_one_switch(parent, pci) => {
+                    if branch.bandwidth < pci::link_rate(parent)? {
+                        self.note(format!(
+                            "a hop of {} GB/s lies within one Broadcom switch and is no real link; \
+                             it is left out, as the libraries do",
+                            branch.bandwidth
+                        ));
+                    }
+                    branches.extend(branch.children);
+                }
                 None => branches.push(branch),
             }
         }
@@ -142,7 +152,10 @@ impl Host {
     }
 
     fn read_gpu(&mut self, element: Element<'_>, gpu: &mut Gpu) -> Result<()> {
-        let rank = element.required("rank", "a rank")?;
+        // Some versions of RCCL list every rank that shares the GPU.
+        let first =
+            element.text("rank").and_then(|ranks| ranks.split(',').next()?.trim().parse().ok());
+        let rank = first.map_or_else(|| element.required("rank", "a rank"), Ok)?;
         gpu.numbers = Some((element.optional("dev", "a device number")?.unwrap_or(rank), rank));
         let architecture = architecture(element)?;
         if *self.architecture.get_or_insert(architecture) != architecture {

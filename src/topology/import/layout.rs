@@ -136,7 +136,7 @@ impl Layout {
         match (gpu.chip_to_chip, to_cpu.fold(0u32, |sum, (_, count)| sum.saturating_add(*count))) {
             (Some(rate), _) => self.chip_links.push((ends, rate)),
             (None, 0) => return false,
-            (None, count) => drop(self.gpu_links.insert(ends, count)),
+            (None, count) => self.gpu_links.extend([(ends, count)]),
         }
         true
     }

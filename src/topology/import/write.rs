@@ -156,7 +156,9 @@ fn gpu_links(layout: &Layout, class: &str) -> (Vec<String>, bool) {
             }
         }
         for (at, &one) in mesh.iter().enumerate() {
-            mesh[at + 1..].iter().for_each(|&other| drop(rest.remove(&[one, other])));
+            for &other in &mesh[at + 1..] {
+                rest.remove(&[one, other]);
+            }
         }
         lines.push(match mesh.len() {
             2 => format!("{{ from = \"{first}\", to = \"{second}\", {}", tail(count)),
