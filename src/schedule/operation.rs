@@ -211,6 +211,11 @@ impl Op {
             .nic(self.nic())
     }
 
+    /// Equal for two operations of a rank that differ at most in their tags.
+    pub(crate) fn shape(&self) -> [u64; 2] {
+        [self.fields, self.amount]
+    }
+
     pub(crate) fn kind(&self) -> Kind {
         match KIND.unpack(self.fields) {
             0 => Kind::Send,

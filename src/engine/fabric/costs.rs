@@ -8,7 +8,7 @@ use crate::topology::{Fabric, PathKind};
 use crate::{Bytes, Result, Schedule, Time};
 
 /// The costs of a send or of local work that moves bytes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Cost {
     /// The link class that sets its parameters.
     pub(super) class: u32,
@@ -25,18 +25,36 @@ pub(super) struct Cost {
     pub(super) demand: Demand,
 }
 
+/// Enough for a few peers on every lane of a thousand ranks, and small enough to stay in the cache.
+const MOST_QUOTES: usize = 4096;
+const QUOTES_PER_LANE: usize = 4;
+
+/// A cost that is kept, because a lane tends to repeat a few operations.
+#[derive(Clone, Default)]
+struct Quote {
+    /// A rank, and the shape of an operation.
+    of: Option<(u32, [u64; 2])>,
+    cost: Cost,
+    links: Vec<u32>,
+}
+
 pub(super) struct Costs<'a> {
     schedule: &'a Schedule,
     fabric: &'a Fabric,
     /// Bytes a picosecond.
     capacities: Vec<f64>,
+    quotes: Vec<Quote>,
+    last_quote: usize,
+    /// The route that is being worked out.
     links: Vec<u32>,
 }
 
 impl<'a> Costs<'a> {
     pub(super) fn new(schedule: &'a Schedule, fabric: &'a Fabric) -> Self {
         let capacities = fabric.links().iter().map(|link| per_picosecond(link.capacity)).collect();
-        Self { schedule, fabric, capacities, links: Vec::new() }
+        let quotes = (QUOTES_PER_LANE * schedule.total_lanes()).next_power_of_two();
+        let quotes = vec![Quote::default(); quotes.min(MOST_QUOTES)];
+        Self { schedule, fabric, capacities, quotes, last_quote: 0, links: Vec::new() }
     }
 
     pub(super) fn capacities(&self) -> &[f64] {
@@ -45,7 +63,7 @@ impl<'a> Costs<'a> {
 
     /// The links of the operation that was priced last, its first link first.
     pub(super) fn links(&self) -> &[u32] {
-        &self.links
+        &self.quotes[self.last_quote].links
     }
 
     /// How long work of that `duration` takes on a rank that may be slow.
@@ -67,17 +85,27 @@ impl<'a> Costs<'a> {
     }
 
     /// Prices anything but a calc or a receive.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(&mut self, task: Task) -> Result<Cost> {
         let op = self.schedule.op(task.op);
-        let cost = match op.kind() {
-            Kind::Send => self.of_send(task, op),
-            _ => self.of_local_work(task, op),
-        };
-        cost.map_err(|error| error.hint(format!("needed by {}", self.schedule.describe(task.op))))
+        let lane = (self.schedule.first_lane(task.rank) + op.lane_index()) as usize;
+        let variety = (op.peer() as usize + op.kind() as usize) % QUOTES_PER_LANE;
+        self.last_quote = (lane * QUOTES_PER_LANE + variety) & (self.quotes.len() - 1);
+        let of = Some((task.rank, op.shape()));
+        if self.quotes[self.last_quote].of != of {
+            let cost = match op.kind() {
+                Kind::Send => self.of_send(task, op),
+                _ => self.of_local_work(task, op),
+            };
+            let needed = || format!("needed by {}", self.schedule.describe(task.op));
+            let quote = &mut self.quotes[self.last_quote];
+            (quote.of, quote.cost) = (of, cost.map_err(|error| error.hint(needed()))?);
+            std::mem::swap(&mut quote.links, &mut self.links);
+        }
+        Ok(self.quotes[self.last_quote].cost)
     }
 
-    #[inline]
+    #[inline(never)]
     fn of_send(&mut self, task: Task, op: &Op) -> Result<Cost> {
         let route = self.fabric.route(task.rank, op.peer(), op.nic(), &mut self.links)?;
         let class = &self.fabric.classes()[route.class as usize];

@@ -17,6 +17,8 @@ pub(super) struct Message {
     to: u32,
     recv: Option<OpId>,
     outlet: u32,
+    /// The message that waits behind it there.
+    next: u32,
     is_rendezvous: bool,
     /// Whether its match came after its handshake's request had arrived.
     was_matched_late: bool,
@@ -60,6 +62,7 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
             to: op.peer(),
             recv: None,
             outlet: self.outlets.of(self.lane_of(task), self.costs.links()[0]),
+            next: 0,
             is_rendezvous: cost.is_rendezvous,
             was_matched_late: false,
             is_announced: false,
@@ -159,7 +162,9 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         if !was_taken && free_at <= self.now {
             return self.depart(id);
         }
-        outlet.waiting.push_back(id);
+        let (first, last) = outlet.waiting.unwrap_or((id, id));
+        outlet.waiting = Some((first, id));
+        self.messages[last].next = id;
         if !was_taken {
             self.at(free_at, Step::Open(index));
         }
@@ -167,12 +172,17 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
     }
 
     pub(super) fn open_outlet(&mut self, outlet: u32) -> Result<()> {
-        self.outlets[outlet].waiting.pop_front().map_or(Ok(()), |id| self.depart(id))
+        let waiting = &mut self.outlets[outlet].waiting;
+        let Some((first, last)) = *waiting else { return Ok(()) };
+        let next = self.messages[first].next;
+        *waiting = (first != last).then_some((next, last));
+        self.messages.prefetch(next);
+        self.depart(first)
     }
 
     fn depart(&mut self, id: u32) -> Result<()> {
         self.messages[id].departed = self.now;
-        // Pricing it again is cheaper than keeping the route of every message that waits.
+        // Pricing it again takes less than keeping the route of every message that waits.
         let cost = self.costs.of(self.messages[id].send)?;
         self.start_flow(id, &cost)
     }
@@ -183,11 +193,14 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         (message.has_left, message.arrived) = (true, self.now + message.latency);
         let message = *message;
         let outlet = &mut self.outlets[message.outlet];
-        (outlet.free_at, outlet.is_taken) = (self.now + message.gap, !outlet.waiting.is_empty());
-        if outlet.is_taken {
+        (outlet.free_at, outlet.is_taken) = (self.now + message.gap, outlet.waiting.is_some());
+        if let Some((next, _)) = outlet.waiting {
+            self.schedule.prefetch(self.messages[next].send.op);
             self.at(self.now + message.gap, Step::Open(message.outlet));
         }
-        if message.recv.is_some() {
+        if let Some(recv) = message.recv {
+            self.schedule.prefetch(recv);
+            self.dependencies.prefetch(recv);
             self.at(message.arrived, Step::Receive(id));
         } else if self.has_wildcards[message.to as usize] {
             self.at(message.arrived, Step::Announce(id));

@@ -227,8 +227,12 @@ impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {
     }
 
     /// Posts what has been released, or lines it up for its lane. That may release more.
-    #[inline]
+    #[inline(always)]
     fn admit_released(&mut self) -> Result<()> {
+        if self.released.is_empty() { Ok(()) } else { self.admit() }
+    }
+
+    fn admit(&mut self) -> Result<()> {
         let (schedule, mut next) = (self.schedule, 0);
         while next < self.released.len() {
             let end = self.released.len();
@@ -247,7 +251,7 @@ impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn at(&mut self, time: Time, what: Step) {
         self.last_order = self.last_order.wrapping_add(1);
         self.queue.push(Event { time, order: self.last_order, what });

@@ -1,6 +1,5 @@
 //! The queues in which the messages of one lane wait for one first link.
 
-use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
@@ -14,7 +13,8 @@ pub(super) struct Outlet {
     pub(super) is_taken: bool,
     /// The end of the gap after the last message.
     pub(super) free_at: Time,
-    pub(super) waiting: VecDeque<u32>,
+    /// The first and the last of the messages that wait, each of which names the next.
+    pub(super) waiting: Option<(u32, u32)>,
 }
 
 /// Outlets come into being as they are used.

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::memory::reserve_large;
+use crate::memory::{prefetch, reserve_large};
 
 /// The slot freed last, which is likeliest to be in the cache, is used first.
 pub(super) struct Slab<T> {
@@ -26,6 +26,13 @@ impl<T: Copy> Slab<T> {
         reserve_large(&mut self.slots, 1);
         self.slots.push(value);
         self.slots.len() as u32 - 1
+    }
+
+    /// Starts loading a record that may straddle two cache lines.
+    #[inline]
+    pub(super) fn prefetch(&self, index: u32) {
+        prefetch(&self.slots, index as usize);
+        prefetch(&self.slots, index as usize + 1);
     }
 
     #[inline]

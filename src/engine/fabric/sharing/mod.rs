@@ -11,16 +11,16 @@ pub(super) mod reference;
 mod tests;
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
 use priority_queue::PriorityQueue;
 use rustc_hash::FxBuildHasher;
 
 use crate::Time;
+use crate::engine::queue::{Event, EventQueue};
 use filling::{Allocation, FlowId, nearly_equal};
 
 /// What a flow asks for. Rates are bytes a picosecond.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Demand {
     pub(super) bytes: f64,
     /// Its rate on idle links, so at most the capacity of each.
@@ -62,7 +62,7 @@ pub(super) struct FairSharing {
     bottlenecks: PriorityQueue<u32, Reverse<Time>, FxBuildHasher>,
     /// For flows that run at their own limit. They can only be delayed, so an entry never has to
     /// move: it is looked at when its time comes.
-    alarms: BinaryHeap<Reverse<(Time, FlowId)>>,
+    alarms: EventQueue<FlowId>,
     ended: Vec<FlowId>,
 }
 
@@ -72,7 +72,7 @@ impl Sharing for FairSharing {
             allocation: Allocation::new(capacities),
             progress: Vec::new(),
             bottlenecks: PriorityQueue::default(),
-            alarms: BinaryHeap::new(),
+            alarms: EventQueue::new(),
             ended: Vec::new(),
         }
     }
@@ -90,10 +90,9 @@ impl Sharing for FairSharing {
             let done = |flow: &FlowId| self.progress[*flow as usize].end <= now;
             self.ended.extend(self.allocation.held_by(link).filter(done));
         }
-        while let Some(&Reverse((time, flow))) = self.alarms.peek()
-            && time <= now
+        while self.alarms.next_time().is_some_and(|time| time <= now)
+            && let Some(Event { time, what: flow, .. }) = self.alarms.pop()
         {
-            self.alarms.pop();
             let progress = &mut self.progress[flow as usize];
             if progress.alarm.take_if(|alarm| *alarm == time).is_some()
                 && self.allocation.is_at_limit(flow)
@@ -126,8 +125,7 @@ impl Sharing for FairSharing {
             }
         }
         let shared = self.bottlenecks.peek().map(|(_, end)| end.0);
-        let alone = self.alarms.peek().map(|alarm| alarm.0.0);
-        shared.into_iter().chain(alone).min()
+        shared.into_iter().chain(self.alarms.next_time()).min()
     }
 }
 
@@ -136,7 +134,7 @@ impl FairSharing {
         let progress = &mut self.progress[flow as usize];
         if progress.alarm.is_none_or(|alarm| alarm > progress.end) {
             progress.alarm = Some(progress.end);
-            self.alarms.push(Reverse((progress.end, flow)));
+            self.alarms.push(Event { time: progress.end, order: 0, what: flow });
         }
     }
 }
