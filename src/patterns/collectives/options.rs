@@ -45,7 +45,7 @@ impl CollectiveOptions {
     }
 
     /// A flat machine has no GPUs, and sends plain messages.
-    pub(super) fn unused_on_flat(&self) -> Vec<String> {
+    pub(crate) fn unused_on_flat(&self) -> Vec<String> {
         let flags = [
             ("--proto", self.proto.is_some()),
             ("--launch", self.launch.is_some()),

@@ -1,0 +1,103 @@
+//! Pairs sends with receives: on one communicator, a's k-th send to b meets b's k-th receive from a.
+//!
+//! Gather, scatter and alltoallv become sends and receives here, as they do in the library.
+
+use std::collections::BTreeMap;
+
+use super::call::{Arguments, Function};
+use super::log::Log;
+use super::sequence::mismatch;
+use crate::{Bytes, Result};
+
+/// One end of a message.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Transfer {
+    pub(super) is_send: bool,
+    /// A rank of the communicator.
+    pub(super) peer: u32,
+    pub(super) size: Bytes,
+    pub(super) tag: u64,
+}
+
+/// The paired transfers of a job.
+pub(super) struct Transfers {
+    /// For each of the log's calls.
+    pub(super) of_call: Vec<Vec<Transfer>>,
+    /// Each pair has its own tag, from 0.
+    pub(super) pairs: u64,
+    /// The calls with a transfer that has no partner, once for each such.
+    pub(super) unpaired: Vec<usize>,
+}
+
+impl Transfers {
+    pub(super) fn new(log: &Log, communicators: &[Vec<usize>]) -> Result<Self> {
+        let mut transfers =
+            Self { of_call: vec![Vec::new(); log.calls.len()], pairs: 0, unpaired: Vec::new() };
+        let mut count = 0;
+        for members in communicators {
+            // The receives and the sends from one rank to another.
+            let mut channels: BTreeMap<(u32, u32), [Vec<(usize, Transfer)>; 2]> = BTreeMap::new();
+            for (rank, &handle) in (0..).zip(members) {
+                for &call in &log.handles[handle].calls {
+                    for end in ends(&log.calls[call].arguments, rank, members.len() as u32) {
+                        let key = if end.is_send { (rank, end.peer) } else { (end.peer, rank) };
+                        channels.entry(key).or_default()[usize::from(end.is_send)]
+                            .push((call, end));
+                        count += 1;
+                    }
+                    log.limits.check_operations(count)?;
+                }
+            }
+            channels
+                .values()
+                .try_for_each(|[receives, sends]| transfers.pair(log, receives, sends))?;
+        }
+        Ok(transfers)
+    }
+
+    fn pair(
+        &mut self,
+        log: &Log,
+        receives: &[(usize, Transfer)],
+        sends: &[(usize, Transfer)],
+    ) -> Result<()> {
+        for (receive, send) in receives.iter().zip(sends) {
+            if receive.1.size != send.1.size {
+                return Err(mismatch(log, receive.0, send.0));
+            }
+            for &(call, end) in [receive, send] {
+                self.of_call[call].push(Transfer { tag: self.pairs, ..end });
+            }
+            self.pairs += 1;
+        }
+        let left = receives.iter().skip(sends.len()).chain(sends.iter().skip(receives.len()));
+        self.unpaired.extend(left.map(|&(call, _)| call));
+        Ok(())
+    }
+}
+
+/// What a call of `rank` sends and receives on a communicator of `size` ranks.
+fn ends(arguments: &Arguments, rank: u32, size: u32) -> Vec<Transfer> {
+    let Arguments { function, count, datatype, root } = arguments;
+    let end = |is_send, peer, count: &u64| Transfer {
+        is_send,
+        peer,
+        size: Bytes(count * datatype.bytes()),
+        tag: 0,
+    };
+    match function {
+        Function::Collective(_) => Vec::new(),
+        Function::Send | Function::Recv => vec![end(*function == Function::Send, *root, count)],
+        Function::Gather | Function::Scatter => {
+            let gathers = *function == Function::Gather;
+            let served = if rank == *root { size } else { 0 };
+            let at_root = (0..served).map(|peer| end(!gathers, peer, count));
+            at_root.chain([end(gathers, *root, count)]).collect()
+        }
+        Function::AllToAllV(counts) => {
+            let all =
+                (0..).zip(counts).map(|(index, count)| end(index < size, index % size, count));
+            all.collect()
+        }
+    }
+}
