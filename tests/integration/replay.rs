@@ -264,7 +264,11 @@ fn real_logs_replay_and_say_what_they_lack() {
     for (name, ranks, phrases) in [
         ("nccl2.27-2gpu-one-process.log", 2, &[][..]),
         ("nccl-2proc-shared-file.log", 2, &["rank 0 lacks 319 of 448"]),
-        ("nccl-4proc-torn-lines.log", 4, &["19 torn lines", "missing calls", "guessed"]),
+        (
+            "nccl-4proc-torn-lines.log",
+            4,
+            &["torn lines (19 with a whole call", "missing calls", "guessed"],
+        ),
     ] {
         let Some(path) = shared(&format!("data/gpu/nccl-coll-log/{name}")) else { return };
         let report = simgoal(&format!("{} --format json", quoted(path))).exits(0, phrases).json();

@@ -146,7 +146,10 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
             if self.now > requested {
                 (message.was_matched_late, message.ready) = (true, self.now);
             }
-            let cleared = requested.max(self.now) + message.latency;
+            // A shorter handshake must not undo the order in which the sends were issued.
+            let last_cleared = &mut self.outlets[message.outlet].last_cleared;
+            let cleared = (requested.max(self.now) + message.latency).max(*last_cleared);
+            *last_cleared = cleared;
             self.at(cleared, Step::Cleared(id));
         } else if message.has_left {
             let arrived = message.arrived;

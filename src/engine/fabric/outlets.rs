@@ -13,6 +13,8 @@ pub(super) struct Outlet {
     pub(super) is_taken: bool,
     /// The end of the gap after the last message.
     pub(super) free_at: Time,
+    /// When the last rendezvous that has been matched joins the queue.
+    pub(super) last_cleared: Time,
     /// The first and the last of the messages that wait, each of which names the next.
     pub(super) waiting: Option<(u32, u32)>,
 }

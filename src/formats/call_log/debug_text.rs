@@ -44,8 +44,10 @@ fn read_line(line: &str, place: Place, log: &mut Log) -> Result<()> {
         (header, follows_stump) = (next, true);
     }
     let parts_of_calls = [": opCount ", " [nranks="].map(|part| line.matches(part).count());
-    if is_torn || parts_of_calls.iter().any(|&count| count > calls_read) {
+    let has_lost_call = parts_of_calls.iter().any(|&count| count > calls_read);
+    if is_torn || has_lost_call {
         log.torn.push(place);
+        log.torn_with_call += u64::from(is_torn);
     }
     Ok(())
 }

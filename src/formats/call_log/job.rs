@@ -116,8 +116,8 @@ impl<'a> Job<'a> {
     fn unpaired(&self) -> Option<String> {
         let first = &self.log.calls[*self.transfers.unpaired.iter().min()?];
         Some(format!(
-            "the log is incomplete: the other end of {} is missing, so they are left out; the first \
-             is the {} at {}",
+            "the log is incomplete: {} left out because the other end is missing; the first is \
+             the {} at {}",
             counted(self.transfers.unpaired.len() as u64, "message"),
             first.arguments,
             self.log.location(first.place)
@@ -127,9 +127,13 @@ impl<'a> Job<'a> {
 
 fn torn_lines(log: &Log) -> Option<String> {
     let first = log.location(*log.torn.first()?);
+    let used = match log.torn_with_call {
+        0 => String::new(),
+        count => format!(" ({count} with a whole call, which is used)"),
+    };
     Some(format!(
-        "{}, the first at {first}; processes that share a file overwrite each other, which %h and \
-         %p in NCCL_DEBUG_FILE prevent",
+        "{}{used}, the first at {first}; a process was killed or shared its file with others, \
+         which %h and %p in NCCL_DEBUG_FILE prevent",
         counted(log.torn.len() as u64, "torn line")
     ))
 }

@@ -72,6 +72,8 @@ pub(super) struct Log {
     pub(super) calls: Vec<Call>,
     /// Lines that were cut short or written over.
     pub(super) torn: Vec<Place>,
+    /// How many of those still hold a whole call.
+    pub(super) torn_with_call: u64,
     /// Entries that are not calls to replay.
     pub(super) other_entries: u64,
     pub(super) limits: Limits,

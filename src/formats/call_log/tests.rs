@@ -24,7 +24,7 @@ fn real_debug_logs_have_the_calls_that_a_text_search_finds() {
         let distinct = |value: &dyn Fn(&call::Call) -> u64| {
             log.calls.iter().map(value).collect::<BTreeSet<_>>().len()
         };
-        assert_eq!((log.calls.len(), log.torn.len()), (calls, torn), "{name}");
+        assert_eq!((log.calls.len(), log.torn_with_call), (calls, torn), "{name}");
         assert_eq!(distinct(&|call| log.handles[call.handle].process), processes, "{name}");
         assert_eq!(distinct(&|call| call.handle as u64), handles, "{name}");
         assert_eq!(distinct(&|call| call.op_count), op_counts, "{name}");

@@ -89,6 +89,16 @@ fn a_rendezvous_waits_for_its_receive_without_blocking_the_queue() {
 }
 
 #[test]
+fn a_shorter_handshake_does_not_reorder_sends() {
+    let sender = program([1, 2].map(|to| Operation::send(LARGE, to)));
+    let receiver = program([Operation::recv(LARGE, 0)]);
+    let far = switch_with("link.gpu1-switch0.latency", "1500ns");
+    let first_out = O + 4.0 * L + LARGE_TIME;
+    let times = finish_on(&far, [sender, receiver.clone(), receiver]);
+    assert_eq!(times[1..], [first_out + 2.0 * L + O, first_out + GAP + LARGE_TIME + L + O]);
+}
+
+#[test]
 fn one_lanes_messages_leave_a_gap_apart() {
     let sender = program([1, 2].map(|to| Operation::send(EAGER, to)));
     let receiver = program([Operation::recv(EAGER, 0)]);
