@@ -35,6 +35,8 @@ enum Table {
     Native(native::Args),
     /// Accuracy of predicted collectives
     Accuracy(accuracy::Args),
+    /// Refit the presets in topologies/
+    Presets(accuracy::presets::Args),
     /// Speed on MSCCL and MSCCL++ files
     GpuFormats(gpu_formats::Args),
     /// Speed of the generators
@@ -53,6 +55,7 @@ fn main() -> support::Result<()> {
         Some(Table::Fabric(args)) => fabric::run(&args),
         Some(Table::Native(args)) => native::run(&args),
         Some(Table::Accuracy(args)) => accuracy::run(&args),
+        Some(Table::Presets(args)) => accuracy::presets::run(&args),
         Some(Table::GpuFormats(args)) => gpu_formats::run(&args),
         Some(Table::Patterns(args)) => patterns::run(&args),
         Some(Table::Grid(args)) => grid::run(&args),

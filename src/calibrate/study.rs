@@ -165,15 +165,24 @@ impl<'a> Study<'a> {
     /// Merges the points of transfers, steps and collectives, and says where each is from.
     fn in_order(&self, points: [Vec<Point>; 3]) -> Vec<Point> {
         let [mut transfers, mut steps, mut calls] = points.map(Vec::into_iter);
+        let mut rows = self.calls.iter();
         let point = |row: &Measured| {
             let point = match row.subject {
                 Subject::Transfer { .. } | Subject::Copies { .. } => transfers.next()?,
                 Subject::Primitive(_) => steps.next()?,
-                Subject::Collective(_) => calls.next()?,
+                Subject::Collective(_) => calls.next().zip(rows.next()).map(with_call)?,
             };
             let point = point.with("file", &*row.file);
             Some(row.line.into_iter().fold(point, |point, line| point.with("line", line)))
         };
         self.rows.iter().filter_map(point).collect()
     }
+}
+
+fn with_call((point, row): (Point, &collectives::Row)) -> Point {
+    let point = point.with("collective", row.collective.name()).with("ranks", row.ranks);
+    point
+        .with("nodes", row.nodes)
+        .with("launch", row.launch.name())
+        .with("datatype", row.datatype.name())
 }

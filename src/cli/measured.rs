@@ -40,10 +40,10 @@ impl MeasuredArgs {
         self.measured.iter().map(|path| path.display().to_string()).collect()
     }
 
-    /// The one file's name, or their number.
+    /// The one file's name without its folder, or the number of files.
     pub(super) fn name(&self) -> String {
-        match &self.files()[..] {
-            [file] => file.clone(),
+        match &self.measured[..] {
+            [file] => file.file_name().unwrap_or(file.as_os_str()).display().to_string(),
             files => counted(files.len() as u64, "file"),
         }
     }

@@ -1,0 +1,216 @@
+//! Accuracy and speed of predicted collectives.
+
+mod data;
+pub(crate) mod presets;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use data::{Machine, Scenario, measured, points};
+use presets::{Refit, shipped};
+use serde_json::Value;
+
+use crate::support::{
+    Result, best_of, in_repository, simgoal, table, this_machine, timed, write_page,
+};
+
+/// The median and the 90th percentile that a machine is held to which no preset has seen.
+const UNSEEN_TARGET: [f64; 2] = [0.12, 0.35];
+const WORST_CASES_SHOWN: usize = 12;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Print only the scenarios from the presets as they are, and write nothing
+    #[arg(long)]
+    quick: bool,
+    /// Keep the converted logs and the fitted topologies in this folder
+    #[arg(long, value_name = "FOLDER")]
+    keep: Option<PathBuf>,
+}
+
+/// A scenario, calibrated from one start.
+struct Trial {
+    calibration: Value,
+    seconds: f64,
+    validation: Value,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let temporary = tempfile::tempdir()?;
+    let folder = args.keep.as_deref().unwrap_or(temporary.path());
+    let scenarios = Scenario::all()?;
+    let from_preset = |scenario: &Scenario| {
+        let plot = in_repository("results").join(format!("accuracy-{}.svg", scenario.name));
+        let fitted = folder.join(format!("{}.seen.toml", scenario.name));
+        Trial::run(
+            scenario,
+            &shipped(&scenario.preset),
+            &fitted,
+            Some(&*plot).filter(|_| !args.quick),
+        )
+    };
+    let seen: Vec<Trial> = scenarios.iter().map(from_preset).collect::<Result<_>>()?;
+    if args.quick {
+        print!("{}", seen_table(&scenarios, &seen));
+        return Ok(());
+    }
+    let machines = Machine::all(folder)?;
+    let refit = Refit { machines: &machines, folder };
+    let page = format!(
+        include_str!("page.md"),
+        seen = seen_table(&scenarios, &seen),
+        unseen = unseen_table(&scenarios, &refit)?,
+        uncalibrated = uncalibrated_table(&machines)?,
+        worst = worst_table(&scenarios, &seen),
+        plots = scenarios
+            .iter()
+            .map(|it| format!("[{0}](accuracy-{0}.svg)", it.name))
+            .collect::<Vec<_>>()
+            .join(", "),
+        speed = speed_table(&scenarios, &seen)?,
+        machine = this_machine()?,
+    );
+    write_page("accuracy.md", &page)
+}
+
+impl Trial {
+    fn run(scenario: &Scenario, start: &Path, fitted: &Path, plot: Option<&Path>) -> Result<Self> {
+        let fit =
+            timed(measured("calibrate", &[scenario.file("fit")], start).arg("--out").arg(fitted))?;
+        let mut validate = measured("validate", &[scenario.file("score")], fitted);
+        if let Some(plot) = plot {
+            // The plot's title names the topology as it was typed.
+            let name = fitted.file_name().ok_or("no file name")?;
+            validate = measured("validate", &[scenario.file("score")], name);
+            validate.current_dir(fitted.with_file_name("")).arg("--plot").arg(plot);
+        }
+        Ok(Self {
+            calibration: fit.json()?,
+            seconds: fit.seconds,
+            validation: timed(&mut validate)?.json()?,
+        })
+    }
+}
+
+fn target(scenario: &Scenario) -> [f64; 2] {
+    match scenario.preset.as_str() {
+        "mi300x" | "mi355x" => [0.06, 0.25],
+        "gh200" => [0.20, 0.60],
+        _ => [0.08, 0.25],
+    }
+}
+
+fn errors(report: &Value) -> [f64; 2] {
+    ["median_error", "p90_error"].map(|key| report[key].as_f64().unwrap_or(f64::NAN))
+}
+
+fn percents([median, high]: [f64; 2]) -> String {
+    format!("{:.1} / {:.1}", 100.0 * median, 100.0 * high)
+}
+
+fn verdict(errors: [f64; 2], target: [f64; 2]) -> String {
+    let is_met = errors[0] <= target[0] && errors[1] <= target[1];
+    format!(
+        "{:.0} / {:.0}, {}",
+        100.0 * target[0],
+        100.0 * target[1],
+        if is_met { "met" } else { "**missed**" }
+    )
+}
+
+fn seen_table(scenarios: &[Scenario], trials: &[Trial]) -> String {
+    let row = |(scenario, trial): (&Scenario, &Trial)| {
+        vec![
+            format!("[{}]({})", scenario.name, scenario.source),
+            format!("{} / {}", points(&trial.calibration).len(), points(&trial.validation).len()),
+            percents(errors(&trial.validation)),
+            verdict(errors(&trial.validation), target(scenario)),
+            percents(errors(&trial.calibration["cross_validated"])),
+            percents([scenario.alpha_beta_median_error, scenario.alpha_beta_p90_error]),
+        ]
+    };
+    let header =
+        ["Scenario", "Rows fitted / scored", "Error", "Target", "Cross-validated", "Textbook ring"];
+    table(&header, &scenarios.iter().zip(trials).map(row).collect::<Vec<_>>())
+}
+
+fn unseen_table(scenarios: &[Scenario], refit: &Refit<'_>) -> Result<String> {
+    let row = |scenario: &Scenario| {
+        let start = refit.without(&scenario.preset, scenario.machine())?;
+        let before = timed(&mut measured("validate", &[scenario.file("score")], &start))?.json()?;
+        let fitted = refit.folder.join(format!("{}.unseen.toml", scenario.name));
+        let after = errors(&Trial::run(scenario, &start, &fitted, None)?.validation);
+        let target = [0, 1].map(|at| target(scenario)[at].max(UNSEEN_TARGET[at]));
+        Ok(vec![
+            scenario.name.clone(),
+            percents(errors(&before)),
+            percents(after),
+            verdict(after, target),
+        ])
+    };
+    let rows = scenarios.iter().map(row).collect::<Result<Vec<_>>>()?;
+    Ok(table(&["Scenario", "Before calibration", "After", "Target"], &rows))
+}
+
+fn uncalibrated_table(machines: &[Machine]) -> Result<String> {
+    let row = |machine: &Machine| {
+        let report =
+            timed(&mut measured("validate", &machine.files, shipped(&machine.preset)))?.json()?;
+        let role = if machine.has_other_network() { "no: another network" } else { "yes" };
+        let name = format!("[{}]({})", machine.name, machine.source);
+        Ok(vec![
+            name,
+            points(&report).len().to_string(),
+            percents(errors(&report)),
+            role.to_owned(),
+        ])
+    };
+    let rows = machines.iter().map(row).collect::<Result<Vec<_>>>()?;
+    Ok(table(&["Machine", "Rows", "Error", "In its preset's fit"], &rows))
+}
+
+/// The worst row of each collective in each scenario, worst first.
+fn worst_table(scenarios: &[Scenario], trials: &[Trial]) -> String {
+    let number = |point: &Value, key: &str| point[key].as_f64().unwrap_or(f64::NAN);
+    let miss =
+        |point: &Value| (number(point, "predicted_ns") / number(point, "measured_ns")).ln().abs();
+    let text = |point: &Value, key: &str| point[key].as_str().unwrap_or_default().to_owned();
+    let mut worst = BTreeMap::new();
+    for (scenario, trial) in scenarios.iter().zip(trials) {
+        for point in points(&trial.validation) {
+            let known = worst.entry((&scenario.name, text(point, "collective"))).or_insert(point);
+            if miss(point) > miss(known) {
+                *known = point;
+            }
+        }
+    }
+    let mut worst: Vec<_> = worst.into_iter().collect();
+    worst.sort_by(|(_, a), (_, b)| miss(b).total_cmp(&miss(a)));
+    let rows = worst.iter().take(WORST_CASES_SHOWN).map(|((scenario, _), point)| {
+        let [measured, predicted] =
+            ["measured_ns", "predicted_ns"].map(|key| format!("{:.1}", number(point, key) / 1e3));
+        let size = simgoal::Bytes(number(point, "bytes") as u64).to_string();
+        let choice = format!("{} {}", text(point, "algo"), text(point, "proto"));
+        vec![scenario.to_string(), text(point, "name"), size, measured, predicted, choice]
+    });
+    let header = ["Scenario", "Run", "Size", "Measured, us", "Predicted, us", "As"];
+    table(&header, &rows.collect::<Vec<_>>())
+}
+
+fn speed_table(scenarios: &[Scenario], trials: &[Trial]) -> Result<String> {
+    let mut rows = Vec::new();
+    for (preset, nodes, limit) in
+        [("h100", 1, 2), ("mi300x", 1, 2), ("h100", 128, 30), ("mi300x", 128, 30)]
+    {
+        for collective in ["allreduce", "alltoall"] {
+            let line = format!("predict {collective} --topo {preset} --nodes {nodes} -b 8 -e 16G");
+            let seconds = best_of(1, simgoal().args(line.split(' ')))?.seconds;
+            rows.push(vec![format!("`{line}`"), format!("{seconds:.2}"), limit.to_string()]);
+        }
+    }
+    for (scenario, trial) in scenarios.iter().zip(trials) {
+        let work = format!("`calibrate` on {}", scenario.name);
+        rows.push(vec![work, format!("{:.2}", trial.seconds), "60".to_owned()]);
+    }
+    Ok(table(&["Work", "Seconds", "Target"], &rows))
+}

@@ -1,0 +1,168 @@
+//! Refits the `[gpu]` values of the presets to the reference measurements.
+//!
+//! A preset starts from its ratings and from the fitted values of its nearest relative, so one
+//! without measurements of its own is still as good as the relative allows. Only the lines whose
+//! comment says "fitted" are rewritten.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use toml_edit::{DocumentMut, Item, Table, Value};
+
+use super::data::{Machine, measured};
+use crate::support::{Result, in_repository, timed};
+
+const MARK: &str = "fitted";
+
+struct Lineage {
+    preset: &'static str,
+    parent: Option<&'static str>,
+    /// How much faster a thread block is than the parent's; `None` shares only the network's costs.
+    block_speed: Option<f64>,
+}
+
+/// Parents come first. Block speeds follow the LL128 rate per channel in NCCL's `tuning.cc`, and
+/// the rate per link that RCCL assumes.
+const LINEAGES: [Lineage; 9] = [
+    Lineage { preset: "h100", parent: None, block_speed: None },
+    Lineage { preset: "h200", parent: Some("h100"), block_speed: Some(1.0) },
+    Lineage { preset: "gh200", parent: Some("h100"), block_speed: Some(1.0) },
+    Lineage { preset: "a100", parent: Some("h100"), block_speed: Some(20.0 / 36.7) },
+    Lineage { preset: "b200", parent: Some("h100"), block_speed: Some(40.0 / 36.7) },
+    Lineage { preset: "gb200-nvl72", parent: Some("b200"), block_speed: Some(1.0) },
+    Lineage { preset: "mi300x", parent: Some("h100"), block_speed: None },
+    Lineage { preset: "mi355x", parent: Some("mi300x"), block_speed: Some(1.0) },
+    Lineage { preset: "mi250x", parent: Some("mi300x"), block_speed: Some(36.0 / 48.0) },
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_: &Args) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let refit = Refit { machines: &Machine::all(folder.path())?, folder: folder.path() };
+    for lineage in &LINEAGES {
+        let parent = lineage.parent.map(shipped);
+        let fitted = refit.fit(lineage, parent.as_deref(), None)?;
+        fs::copy(fitted, shipped(lineage.preset))?;
+        println!("wrote topologies/{}.toml", lineage.preset);
+    }
+    Ok(())
+}
+
+pub(super) fn shipped(preset: &str) -> PathBuf {
+    in_repository("topologies").join(format!("{preset}.toml"))
+}
+
+pub(super) struct Refit<'a> {
+    pub(super) machines: &'a [Machine],
+    pub(super) folder: &'a Path,
+}
+
+impl Refit<'_> {
+    /// The file that `preset` would be if `machine` had never been measured.
+    pub(super) fn without(&self, preset: &str, machine: &str) -> Result<PathBuf> {
+        let lineage = LINEAGES.iter().find(|it| it.preset == preset).ok_or("no such preset")?;
+        let parent = lineage.parent.map(|parent| self.without(parent, machine)).transpose()?;
+        let is_own = self.machines.iter().any(|it| it.preset == preset && it.name == machine);
+        match is_own || parent != lineage.parent.map(shipped) {
+            true => self.fit(lineage, parent.as_deref(), Some(machine)),
+            false => Ok(shipped(preset)),
+        }
+    }
+
+    fn fit(
+        &self,
+        lineage: &Lineage,
+        parent: Option<&Path>,
+        without: Option<&str>,
+    ) -> Result<PathBuf> {
+        let mut preset = read(&shipped(lineage.preset))?;
+        forget_fitted(gpu_table(&mut preset)?);
+        if let Some(parent) = parent {
+            lineage.inherit(gpu_table(&mut read(parent)?)?, gpu_table(&mut preset)?);
+        }
+        let path =
+            self.folder.join(format!("{}.{}.toml", lineage.preset, without.unwrap_or("all")));
+        fs::write(&path, preset.to_string())?;
+        let counts = |it: &&Machine| {
+            it.preset == lineage.preset && !it.has_other_network() && Some(&*it.name) != without
+        };
+        let machines = self.machines.iter().filter(counts);
+        let files: Vec<PathBuf> = machines.flat_map(|machine| machine.files.clone()).collect();
+        if !files.is_empty() {
+            let out = path.with_extension("out.toml");
+            let report =
+                timed(measured("calibrate", &files, &path).arg("--out").arg(&out))?.json()?;
+            // Settings that the fit had to change, such as NVLS, would be lost here.
+            if report["notes"].as_array().is_some_and(|notes| !notes.is_empty()) {
+                eprintln!("{}: {}", lineage.preset, report["notes"]);
+            }
+            let mut fitted = read(&out)?;
+            copy_fitted(gpu_table(&mut fitted)?, gpu_table(&mut preset)?, &|_, value, _| {
+                Some(value.clone())
+            });
+            fs::write(&path, preset.to_string())?;
+        }
+        Ok(path)
+    }
+}
+
+impl Lineage {
+    fn inherit(&self, parent: &Table, own: &mut Table) {
+        let note =
+            format!("  # estimate: from what was {MARK} for {}", self.parent.unwrap_or_default());
+        copy_fitted(parent, own, &|key, value, is_stated| {
+            let speed = if key.contains("network") { 1.0 } else { self.block_speed? };
+            let rate =
+                value.as_str().and_then(|text| text.strip_suffix("GB/s")?.parse::<f64>().ok());
+            let scaled = rate.map(|rate| Value::from(format!("{:.2}GB/s", rate * speed)));
+            (!is_stated).then(|| scaled.unwrap_or_else(|| value.clone()).decorated(" ", &note))
+        });
+    }
+}
+
+fn read(path: &Path) -> Result<DocumentMut> {
+    Ok(fs::read_to_string(path)?.parse()?)
+}
+
+fn gpu_table(topology: &mut DocumentMut) -> Result<&mut Table> {
+    Ok(topology["gpu"].as_table_mut().ok_or("the topology has no [gpu]")?)
+}
+
+fn is_fitted(value: &Value) -> bool {
+    value
+        .decor()
+        .suffix()
+        .and_then(|suffix| suffix.as_str())
+        .is_some_and(|text| text.contains(MARK))
+}
+
+fn forget_fitted(table: &mut Table) {
+    table.retain(|_, item| match item {
+        Item::Table(inner) => {
+            forget_fitted(inner);
+            !inner.is_empty()
+        }
+        other => !other.as_value().is_some_and(is_fitted),
+    });
+}
+
+/// From a key, its value and whether the target states one, to the value that the target gets.
+type Conversion<'a> = dyn Fn(&str, &Value, bool) -> Option<Value> + 'a;
+
+fn copy_fitted(source: &Table, target: &mut Table, convert: &Conversion<'_>) {
+    for (key, item) in source {
+        if let Item::Table(inner) = item {
+            let slot = target.entry(key).or_insert_with(toml_edit::table);
+            if let Some(table) = slot.as_table_mut() {
+                table.set_implicit(true);
+                copy_fitted(inner, table, convert);
+            }
+        } else if let Some(value) = item.as_value().filter(|value| is_fitted(value))
+            && let Some(value) = convert(key, value, target.contains_key(key))
+        {
+            target[key] = Item::Value(value);
+        }
+    }
+}
