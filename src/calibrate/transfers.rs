@@ -3,7 +3,10 @@
 use super::point_to_point::{Place, Sample};
 use crate::measured::{Flow, Measured, Pair, Traffic};
 use crate::schedule::Transport;
-use crate::{Bytes, Limits, Operation, RankBuilder, Result, Schedule, Time};
+use crate::{Bytes, Error, Limits, Operation, RankBuilder, Result, Schedule, Time};
+
+/// Far above any benchmark's window, and little enough to simulate many times over.
+const MOST_MESSAGES: u64 = 1 << 20;
 
 /// Messages from each sender to its partner, and perhaps a reply once all have arrived. Of `2 *
 /// pairs` ranks, the first half send.
@@ -52,7 +55,10 @@ impl Volley {
 
     fn schedule(self, limits: &Limits) -> Result<Schedule> {
         let ranks = limits.check_ranks(2 * u64::from(self.pairs))?;
-        limits.check_operations(u64::from(ranks) * 3 * u64::from(self.messages))?;
+        let messages = u64::from(self.pairs) * u64::from(self.messages);
+        if messages > MOST_MESSAGES {
+            return Err(Error::refused(format!("{messages} messages are too many for one row")));
+        }
         Schedule::build_within(limits, ranks, |rank, program| self.program(rank, program))
     }
 
@@ -96,6 +102,9 @@ impl Sampler<'_> {
     ) -> Result<Sample> {
         let (volley, divisor) = Volley::of(traffic, row.bytes);
         let schedule = volley.schedule(self.limits)?;
+        if let Pair::Gpus { from, to } = pair {
+            self.limits.check_ranks(u64::from(from.max(to)) + 1)?;
+        }
         let (name, firsts) = match pair {
             Pair::AcrossNodes => (format!("{name}, two nodes"), [0, self.gpus_per_node]),
             Pair::Gpus { from, to } => (format!("{name}, GPU {from} to {to}"), [from, to]),

@@ -19,6 +19,7 @@ struct Test {
     pairs: Option<u32>,
     window: Option<u32>,
     devices: Option<Pair>,
+    has_gpu_buffers: bool,
     /// The number of cells in the last whole row, once the header of the table has been seen.
     width: Option<usize>,
 }
@@ -28,13 +29,16 @@ pub(super) fn read(log: &Log<'_>, reading: &mut Reading<'_>) -> Result<()> {
     for line in log.lines_if(&["# OSU"]) {
         if let Some((_, title)) = line.text.split_once("# OSU") {
             let (title, window) = (title.to_lowercase(), Some(DEFAULT_WINDOW));
-            current = Some(Test { title, pairs: None, window, devices, width: None });
+            let has_gpu_buffers = ["cuda", "rocm", "ccl"].iter().any(|api| title.contains(api));
+            current = Some(Test { title, pairs: None, window, devices, has_gpu_buffers, width: None });
             reading.recognise();
         } else if line.text.contains("_VISIBLE_DEVICES=") {
             devices = visible_pair(&line);
         } else if let Some(test) = &mut current {
             if line.text.starts_with("# Size") {
                 test.width = Some(2);
+            } else if line.text.contains("Buffer on HOST") {
+                test.has_gpu_buffers = false;
             } else if line.text.contains("[ pairs:") {
                 test.pairs = line.number_after("[ pairs:").filter(|&pairs| pairs > 0);
                 test.window = line.number_after("window size:").filter(|&window| window > 0);
@@ -111,8 +115,12 @@ impl Test {
         }
         let pair = match self.devices {
             Some(pair) if reading.given.nodes.is_none_or(|nodes| nodes == 1) => pair,
-            _ => reading.pair(Pair::Gpus { from: 0, to: 1 }),
+            _ if self.has_gpu_buffers => reading.pair(Pair::Gpus { from: 0, to: 1 }),
+            _ => reading.pair(Pair::AcrossNodes),
         };
+        if pair != Pair::AcrossNodes && !self.has_gpu_buffers {
+            reading.warn("the buffers are the host's, so this says nothing of links between GPUs");
+        }
         reading.add(at, Subject::Transfer { name: name.to_owned(), traffic, pair }, bytes, time_ns);
     }
 }

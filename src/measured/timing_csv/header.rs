@@ -36,7 +36,8 @@ impl Header {
     pub(super) fn is_one(titles: &[String]) -> bool {
         let header = Self::new(titles);
         let is_log = titles.iter().any(|title| title == "algbw") && !header.has(Column::Collective);
-        header.has(Column::Bytes) && header.has(Column::Time) && !is_log
+        let has_figures = header.has(Column::Bytes) && header.time_unit_ns.is_some();
+        !is_log && (has_figures || (header.has(Column::Collective) && header.has(Column::Ranks)))
     }
 
     /// The unit of the times. Refuses a header that leaves the rows' meaning open.
@@ -47,6 +48,10 @@ impl Header {
         };
         if let Some((_, title)) = sheet.titles.iter().enumerate().find(is_repeated) {
             Err(refusal(&format!("an earlier column means the same as `{title}`"), "keep one"))
+        } else if !self.has(Column::Bytes) {
+            Err(refusal("there is no column `bytes`", "it holds the `size` of nccl-tests"))
+        } else if !self.has(Column::Time) {
+            Err(refusal("there is no column `time_us`", "time_ns, time_ms and time_s do too"))
         } else if !self.has(Column::Collective) && reading.given.collective.is_none() {
             Err(refusal("there is no column `collective`", "add it, or give --collective"))
         } else if !self.has(Column::Ranks) && reading.given.ranks.is_none() {

@@ -9,7 +9,7 @@ fn every_way_of_saving_a_table_reads_alike() {
     for text in [
         "collective,ranks,nodes,bytes,time_us\nallreduce,8,1,1048576,1027.42\n",
         "\u{feff}Collective;Ranks;Nodes;Bytes;Time (µs)\r\nAllReduce;8;1;1.048.576;1.027,42\r\n",
-        "sep=;\nRun 7;;\n\ncollective;ranks;nodes;bytes;time_us\n;;\nallreduce;8;1;1048576;1027,42",
+        "sep=;\nCollective time by size;;\n\ncollective;ranks;nodes;bytes;time_us\n;;\nallreduce;8;1;1048576;1027,42",
         "TIME_US\tbytes\tnodes\tranks\tcollective\r1027.42\t1 048 576\t1\t8\tall_reduce\r",
         "collective,ranks,nodes,bytes,time_us\n\"allreduce\",8.0,1,\"1,048,576\",\"1,027.42\",,\n",
         "collective, ranks, nodes, bytes, time_ms\n# note\nallreduce, 8, 1, 1 MiB, 1.02742\n",
