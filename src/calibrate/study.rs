@@ -42,8 +42,12 @@ impl<'a> Study<'a> {
         let sampler = Sampler { gpus_per_node, limits };
         let (samples, timings, calls, nodes, warnings) = Default::default();
         let mut study = Self { rows, options, limits, samples, timings, calls, nodes, warnings };
+        let mut operations = 0;
         for row in rows {
+            let known = study.samples.len();
             study.add(row, topology, &sampler).map_err(|error| error.at(row.location()))?;
+            operations += study.samples.get(known).map_or(0, |added| added.schedule.operations());
+            limits.check_operations(operations as u64)?;
         }
         if !study.timings.is_empty() && options.proto.is_none() {
             let warning = "NPKit does not record the protocol; if it was not Simple, give --proto";

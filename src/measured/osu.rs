@@ -30,7 +30,8 @@ pub(super) fn read(log: &Log<'_>, reading: &mut Reading<'_>) -> Result<()> {
         if let Some((_, title)) = line.text.split_once("# OSU") {
             let (title, window) = (title.to_lowercase(), Some(DEFAULT_WINDOW));
             let has_gpu_buffers = ["cuda", "rocm", "ccl"].iter().any(|api| title.contains(api));
-            current = Some(Test { title, pairs: None, window, devices, has_gpu_buffers, width: None });
+            current =
+                Some(Test { title, pairs: None, window, devices, has_gpu_buffers, width: None });
             reading.recognise();
         } else if line.text.contains("_VISIBLE_DEVICES=") {
             devices = visible_pair(&line);
