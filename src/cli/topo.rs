@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use super::machine::TopoChanges;
 use crate::files::{self, Source};
+use crate::patterns::collectives::{CollectiveOptions, Communicator, RingOptions};
 use crate::report::plot::PlotFile;
 use crate::report::topology::{PresetList, TopologyReport, draw};
 use crate::report::{self, Format, Report};
-use crate::topology::import;
+use crate::topology::{Fabric, import};
 use crate::{Limits, Result, Topology};
 
 #[derive(clap::Args, Debug)]
@@ -38,11 +39,13 @@ struct ShowArgs {
     /// Place this many ranks [default: one on each GPU]
     #[arg(long, value_name = "N")]
     ranks: Option<u64>,
+    #[command(flatten)]
+    rings: RingOptions,
     /// Draw the machine, as SVG or PNG
     #[arg(long, value_name = "FILE")]
     plot: Option<PlotFile>,
     /// Print the topology's file, with what --set changed, to copy and edit
-    #[arg(long, conflicts_with_all = ["format", "plot", "ranks", "nodes", "ranks_per_node", "placement", "rank_is"])]
+    #[arg(long, conflicts_with_all = ["format", "plot", "rings", "ranks", "nodes", "ranks_per_node", "placement", "rank_is"])]
     toml: bool,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -73,7 +76,8 @@ fn show(args: &ShowArgs, limits: &Limits) -> Result<()> {
     if args.toml {
         return files::write_to(None, |out| out.write_all(topology.to_toml().as_bytes()));
     }
-    if let (Some(parameters), None, None) = (topology.flat_parameters(), args.ranks, &args.plot) {
+    let needs_links = args.ranks.is_some() || args.plot.is_some() || args.rings.rings.is_some();
+    if let Some(parameters) = topology.flat_parameters().filter(|_| !needs_links) {
         return TopologyReport::of_flat(&topology, &parameters).print(args.format);
     }
     let ranks =
@@ -83,7 +87,23 @@ fn show(args: &ShowArgs, limits: &Limits) -> Result<()> {
     if let Some(plot) = &args.plot {
         plot.write(&draw(&fabric))?;
     }
-    TopologyReport::of_fabric(&topology, &fabric, Vec::new()).print(args.format)
+    let rings = match rings(&fabric, &args.rings, limits) {
+        // A machine that no ring can close is still worth showing.
+        Err(error) if args.rings.rings.is_none() => {
+            report::warn([format!("no rings: {}", error.one_line())]);
+            Vec::new()
+        }
+        found => found?,
+    };
+    TopologyReport::of_fabric(&topology, &fabric, rings).print(args.format)
+}
+
+/// The ranks of each ring that a collective over all of them follows.
+fn rings(fabric: &Fabric, rings: &RingOptions, limits: &Limits) -> Result<Vec<Vec<u32>>> {
+    let options = CollectiveOptions { rings: rings.clone(), ..CollectiveOptions::default() };
+    let all = Communicator::new(Some(fabric), (0..fabric.ranks()).collect(), &options, limits)?;
+    report::warn(all.warnings());
+    Ok((0..all.rings()).map(|ring| all.ring(ring)).collect())
 }
 
 fn import(args: &ImportArgs, limits: &Limits) -> Result<()> {
