@@ -1,10 +1,83 @@
 //! Speed on MSCCL and MSCCL++ files.
 
-use crate::support::Result;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Instant;
+
+use crate::support::{Result, shared, simgoal, table, this_machine, write_page};
+
+const RUNS: usize = 3;
+const TARGET_SECONDS: f64 = 1.0;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {}
 
+/// One row of the samples' index.
+#[derive(serde::Deserialize)]
+struct Sample {
+    file: String,
+    format: String,
+    source_repo: String,
+}
+
 pub(crate) fn run(_: &Args) -> Result<()> {
-    Err("not built yet".into())
+    let (mut rows, mut slowest) = (Vec::new(), (0.0, String::new()));
+    for sample in csv::Reader::from_path(shared("data/gpu/index.csv"))?.deserialize() {
+        let Sample { file, format, source_repo } = sample?;
+        if !format.starts_with("msccl") {
+            continue;
+        }
+        let (path, name) =
+            (shared("data/gpu").join(&file), file.rsplit('/').next().unwrap_or(&file));
+        let is_for_amd = ["ROCm/rccl", "meta-pytorch/torchcomms"].contains(&source_repo.as_str());
+        let machine = if is_for_amd { "mi300x" } else { "h100" };
+        let (checking, proof) = fastest("check", &path, &[])?;
+        let (running, outcome) = fastest("run", &path, &["--size", "1MiB", "--topo", machine])?;
+        let predicted = outcome["makespan_ns"].as_f64().map(|time| format!("{:.1}", time / 1e3));
+        if checking + running > slowest.0 {
+            slowest = (checking + running, name.to_owned());
+        }
+        rows.push(vec![
+            format!("`{name}`"),
+            proof["verdict"].as_str().unwrap_or("refused").to_owned(),
+            format!("{:.0}", checking * 1e3),
+            format!("{:.0}", running * 1e3),
+            machine.to_owned(),
+            predicted.unwrap_or_default(),
+        ]);
+    }
+    let header = ["File", "Verdict", "`check`, ms", "`run`, ms", "Machine", "Predicted, us"];
+    let page = format!(
+        "# Speed on MSCCL and MSCCL++ files\n\n\
+         The target is to check a file and simulate it at 1 MiB in under {TARGET_SECONDS} s. The \
+         slowest of {} files,\n`{}`, takes {:.2} s for both.\n\n\
+         Each time is a whole process, the best of {RUNS} on {}. The files are from ROCm/rccl,\n\
+         meta-pytorch/torchcomms, Azure/msccl-scheduler, astra-sim and Microsoft's msccl, \
+         msccl-tools and\nmscclpp; `generated-*` is the output of their examples. The predicted \
+         times have not been\ncompared with runs of these files on GPUs, and many files are not \
+         meant for this size.\n\n    cargo bench --bench results -- gpu-formats\n\n{}",
+        rows.len(),
+        slowest.1,
+        slowest.0,
+        this_machine()?,
+        table(&header, &rows)
+    );
+    write_page("gpu-formats.md", &page)
+}
+
+/// The seconds that a command takes, and its report. A file that is refused has none.
+fn fastest(command: &str, file: &Path, flags: &[&str]) -> Result<(f64, serde_json::Value)> {
+    let mut process = simgoal();
+    process.arg(command).arg(file).args(flags).args(["--format", "json"]).stderr(Stdio::null());
+    let (mut seconds, mut printed) = (f64::INFINITY, Vec::new());
+    for _ in 0..RUNS {
+        let start = Instant::now();
+        let output = process.output()?;
+        seconds = seconds.min(start.elapsed().as_secs_f64());
+        if !matches!(output.status.code(), Some(0..=2)) {
+            return Err(format!("{process:?} ended with {}", output.status).into());
+        }
+        printed = output.stdout;
+    }
+    Ok((seconds, serde_json::from_slice(&printed).unwrap_or_default()))
 }

@@ -27,7 +27,8 @@ pub(super) struct Conflict {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum ConflictKind {
-    WriteThenRead,
+    /// It is as good to read after this step, the last to write the same value.
+    WriteThenRead(Step),
     ReadThenWrite,
     TwoWrites,
     TwoEqualWrites,
@@ -164,8 +165,8 @@ impl Memory {
             self.work += cell.value.size();
             pieces.push((range.start - offset, cell.value.clone().moved(offset, 0)));
             cell.readers.push(step);
-            if let Some(earlier) = cell.author {
-                let kind = ConflictKind::WriteThenRead;
+            if let Some((earlier, last_writer)) = cell.author.zip(cell.last_writer) {
+                let kind = ConflictKind::WriteThenRead(last_writer);
                 self.conflicts.push(Conflict { earlier, later: step, kind, store, range });
             }
         }

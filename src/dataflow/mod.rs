@@ -6,6 +6,7 @@
 //! commutative and associative, so rounding that differs between ranks is not seen.
 
 mod effect;
+mod evidence;
 mod flow;
 mod goal;
 mod memory;

@@ -81,7 +81,8 @@ pub(crate) fn prove(
         }
     }
     proof.counts.splice(..0, algorithm.counts());
-    Ok(Proof { warnings, ..proof })
+    proof.warnings.extend(warnings);
+    Ok(proof)
 }
 
 fn load(

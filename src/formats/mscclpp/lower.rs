@@ -96,7 +96,7 @@ impl<'a> Lowering<'a> {
         let awaited = match task.role {
             Role::Flush { peer } if reason == Reason::Flush => {
                 let landing = self.landings.get(&(cause, peer)).copied();
-                landing.map(|landing| self.acknowledge(peer, landing))
+                landing.map(|landing| self.acknowledge(peer, landing, Transport::Dma))
             }
             _ if self.tasks.all[cause].rank == task.rank => end,
             _ => self.landings.get(&(cause, task.rank)).copied(),
@@ -166,8 +166,23 @@ impl<'a> Lowering<'a> {
             self.then(work.transport(Transport::Direct));
         }
         self.after.extend(loads);
-        targets.iter().for_each(|target| self.store(target, size));
+        self.staggered(targets).iter().for_each(|target| self.store(target, size));
         self.after.extend(trailing);
+    }
+
+    /// The kernel interleaves its stores to several peers. Sends go one after another, so each
+    /// rank and block starts at another peer, or all would crowd into the first.
+    fn staggered(&self, targets: &[Span]) -> Vec<Span> {
+        let Task { rank, block, .. } = *self.current();
+        let mut remote: Vec<Span> =
+            targets.iter().copied().filter(|span| span.site != Site::Local).collect();
+        remote.sort_by_key(|span| match span.site {
+            Site::Peer(peer) => peer.wrapping_sub(rank),
+            _ => 0,
+        });
+        let first = block as usize % remote.len().max(1);
+        remote.rotate_left(first);
+        remote
     }
 
     fn store(&mut self, target: &Span, size: Bytes) {
@@ -230,15 +245,15 @@ impl<'a> Lowering<'a> {
     fn fence(&mut self) {
         let Task { rank, block, .. } = *self.current();
         for (peer, landing) in self.unfenced.remove(&(rank, block)).unwrap_or_default() {
-            let acknowledged = self.acknowledge(peer, landing);
+            let acknowledged = self.acknowledge(peer, landing, Transport::Direct);
             self.after.push(acknowledged);
         }
     }
 
     /// Returns the moment at which the task's rank knows of a landing on `peer`.
-    fn acknowledge(&mut self, peer: u32, landing: OpHandle) -> OpHandle {
+    fn acknowledge(&mut self, peer: u32, landing: OpHandle, transport: Transport) -> OpHandle {
         let (rank, lane) = (self.current().rank, self.spare(peer, Spare::Landing));
-        let reply = Operation::send(Bytes(0), rank).transport(Transport::Dma).lane(lane);
+        let reply = Operation::send(Bytes(0), rank).transport(transport).lane(lane);
         self.message(peer, reply, &[landing]).1
     }
 

@@ -66,7 +66,8 @@ pub(crate) fn prove(source: Source, request: &Request<'_>) -> Result<Proof> {
         ));
     }
     proof.counts.splice(..0, plan.counts());
-    Ok(Proof { warnings, ..proof })
+    proof.warnings.extend(warnings);
+    Ok(proof)
 }
 
 fn load(source: Source, request: &Request<'_>) -> Result<(Plan, Vec<String>)> {
