@@ -67,6 +67,7 @@ mod engine;
 mod error;
 mod files;
 mod formats;
+mod grids;
 mod limits;
 mod measured;
 mod memory;

@@ -1,5 +1,6 @@
 //! What to simulate: an input file of any format, or a pattern.
 
+mod generate;
 mod stray;
 
 use std::path::{Path, PathBuf};

@@ -20,13 +20,15 @@ pub(crate) struct Request<'a> {
 impl Request<'_> {
     /// The ranks that were asked for, or else one for each GPU of the topology.
     pub(crate) fn ranks_of(&self, pattern: &str) -> Result<u32> {
-        let ranks = match self.ranks {
-            Some(ranks) => ranks,
-            None if self.topology.is_flat() => {
+        let stated = self.topology.nodes().zip(self.topology.ranks_per_node());
+        let ranks = match (self.ranks, stated) {
+            (Some(ranks), _) => ranks,
+            (None, Some((nodes, per_node))) => nodes.saturating_mul(per_node),
+            (None, None) if self.topology.is_flat() => {
                 let error = Error::refused(format!("{pattern} needs a number of ranks"));
                 return Err(error.hint("add --ranks 8, or --topo h100 --nodes 2"));
             }
-            None => self.topology.default_ranks()?,
+            (None, None) => self.topology.default_ranks()?,
         };
         self.limits.check_ranks(ranks.into())
     }

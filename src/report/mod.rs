@@ -3,6 +3,7 @@
 pub(crate) mod calibration;
 pub(crate) mod check;
 pub(crate) mod explain;
+pub(crate) mod grids;
 pub(crate) mod links;
 pub(crate) mod plot;
 pub(crate) mod prediction;

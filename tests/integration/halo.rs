@@ -32,7 +32,7 @@ fn messages_are_those_of_the_worked_examples() {
         ("16.16.32.32", "1.1.2.4", 4, "--action wilson", "--precision fp64", (4, 1, 1_179_648)),
         ("8.8.8.16", "1.1.1.8", 1, staggered, "--precision fp64", (6, 6, 147_456)),
     ] {
-        let machine = format!("--topo h100 --ranks-per-node {per_node}");
+        let machine = format!("--ranks-per-node {per_node}");
         let all =
             packets(&format!("halo --grid {lattice} --mpi {processes} {flags} {more} {machine}"));
         for rank in 0..=all.last().unwrap().from {
@@ -116,6 +116,18 @@ fn barriers_do_not_wait_behind_packets() {
 }
 
 #[test]
+fn a_nic_is_kept_busy_though_neighbours_lie_at_different_distances() {
+    let halo = format!(
+        "halo --grid 16.16.16.256 --site-bytes 3000 --site-time 0 {NO_OVERHEAD} --mpi 1.1.1.8"
+    );
+    for pattern in [&halo, "stencil --mpi 8 --size 12288000"] {
+        let machine = "--topo gh200 --nodes 8 --set network.nodes_per_leaf=4 --set network.bandwidth=10GB/s --set network.efficiency=1";
+        let time = simgoal(&format!("--pattern {pattern} {machine} --format json")).makespan_ns();
+        assert!((time / (2.0 * 1_228_800.0) - 1.0).abs() < 0.02, "{time}");
+    }
+}
+
+#[test]
 fn a_lattice_that_does_not_fit_is_refused_with_one_that_does() {
     for (flags, phrases) in [
         ("halo --grid 16.16.16.32 --mpi 1.1.1.3", ["does not divide", "--grid 16.16.16.33"]),
@@ -155,4 +167,58 @@ fn a_stencil_computes_after_or_during_its_exchange() {
     let stencil = "--pattern stencil --mpi 4 --size 1001 --call-time 5000 --steps 2";
     let time = |flags| simgoal(&format!("{stencil} {BYTES_ONLY} {flags}")).makespan_ns();
     assert_eq!([time(""), time("--overlap")], [2.0 * (2000.0 + 5000.0), 2.0 * 5000.0]);
+}
+
+#[test]
+fn every_process_grid_is_ranked_by_its_own_prediction() {
+    let job = "--grid 16.16.16.32 --action dwf --overlap --topo gh200 --nodes 4 --format json";
+    let result = simgoal(&format!("grids {job}")).json();
+    let grids = result["grids"].as_array().unwrap();
+    // Four factors of two fall on four dimensions in 7 choose 3 ways.
+    assert_eq!(grids.len(), 35);
+    let times = grids
+        .iter()
+        .map(|grid| (grid.get("objection").is_some(), grid["time_ns"].as_f64().unwrap()));
+    assert!(times.is_sorted());
+    let split = grids.iter().find(|grid| grid["mpi"] == "2.2.2.2").unwrap();
+    assert_eq!(
+        split["time_ns"],
+        simgoal(&format!("--pattern halo --mpi 2.2.2.2 {job}")).json()["makespan_ns"]
+    );
+    // Each of four ranks sends both ways in z and in t.
+    assert_eq!(split["off_node_bytes"], 4 * 2 * (8 * 8 * 16 + 8 * 8 * 8) * 16 * 48);
+    simgoal("grids --grid 16.16.16.32 --topo gh200 --nodes 5")
+        .exits(2, &["no process grid", "--nodes 4"]);
+}
+
+#[test]
+fn a_fit_recovers_the_costs_behind_its_timings() {
+    let machine = "--action dwf --topo gh200 --format json";
+    let truth = "--site-time 0.3 --surface-time 0.1 --call-time 40us --face-rate 2500GB/s --set network.efficiency=0.6";
+    let time = |lattice: &str, processes: &str, flags: &str| {
+        simgoal(&format!("--pattern halo --grid {lattice} --mpi {processes} {flags} {machine}"))
+            .makespan_ns()
+    };
+    let mut sheet =
+        "\u{feff}Timings\r\nMPI grid;Global lattice;Overlap;Precision;Time (us)\r\n".to_owned();
+    for (processes, ranks) in [("1.1.1.4", 1), ("1.1.4.4", 4)] {
+        for (side, overlap) in [(8, false), (16, true), (32, false), (32, true)] {
+            let lattice = format!("{side}.{side}.{}.{}", side * ranks, side * 4);
+            let flags = format!("{truth} {}", if overlap { "--overlap" } else { "" });
+            let microseconds =
+                format!("{:.4}", time(&lattice, processes, &flags) / 1e3).replace('.', ",");
+            sheet += &format!("{processes};{lattice};{overlap};FP32;{microseconds}\r\n");
+        }
+    }
+    let folder = Folder::new().with("timings.csv", sheet + "1.1.1.4;8.8.8.32;0;fp64;1\r\n");
+    let run =
+        folder.run(&format!("grids --grid 48.48.48.48 --nodes 2 --measured timings.csv {machine}"));
+    let result = run.exits(0, &["left out 1 row"]).json();
+    let best = &result["grids"][0];
+    let time_with = |flags| time("48.48.48.48", best["mpi"].as_str().unwrap(), flags);
+    for predicted in
+        [best["time_ns"].as_f64().unwrap(), time_with(result["fit"]["flags"].as_str().unwrap())]
+    {
+        assert!((predicted / time_with(truth) - 1.0).abs() < 0.03, "{predicted}");
+    }
 }

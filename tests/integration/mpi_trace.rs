@@ -188,11 +188,15 @@ fn communicators_get_their_members() {
         format!("1 Comm_split:W:{row}:0:8; ROW; 1 Comm_free:8; 1 Comm_split:W:{column}:0:8")
     };
     let opaque = |_, _| "1 Cart_sub:W:0:8; 1 Cart_sub:W:0:16; ROW".to_owned();
+    let mixed = |row, _| format!("1 Comm_split:W:{row}:0:8; 1 Cart_sub:W:0:16; ROW");
+    let opaque_reused = |_, _| "1 Cart_sub:W:0:8; ROW; 1 Comm_free:8; 1 Cart_sub:W:0:8".to_owned();
     let addresses = |rank| [1000 + 50 * rank, 2000 - 70 * rank];
     for (folder, is_guess) in [
         (rows_and_columns(splits, addresses), false),
         (rows_and_columns(reused, |_| [3, 3]), false),
         (rows_and_columns(opaque, addresses), true),
+        (rows_and_columns(mixed, addresses), true),
+        (rows_and_columns(opaque_reused, |_| [3, 3]), true),
         (rows_and_columns(opaque, |_| [4, 3]), true),
     ] {
         assert_eq!(messages(&folder, ""), expected);

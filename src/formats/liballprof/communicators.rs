@@ -4,7 +4,7 @@
 //! `MPI_Comm_split` without the handle that it returns. So splits are replayed, and each handle is
 //! bound to a result that fits it. Members of other communicators are inferred from their numbers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -51,7 +51,7 @@ struct Offer {
 }
 
 /// What a view has in common with those of other ranks that came from the same call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Likeness {
     Handle(i128),
     OrderOfUse(usize),
@@ -184,28 +184,33 @@ impl Resolver<'_> {
             .collect()
     }
 
-    /// Finds members for the views that no split explains.
-    fn infer(&mut self, places: &[Place], oddities: &mut Oddities) -> Result<()> {
-        let unbound = |this: &Self| -> Vec<Place> {
-            places
-                .iter()
-                .copied()
-                .filter(|&(rank, id)| this.groups.of_view[rank][id].is_none())
-                .collect()
-        };
-        for kind in 0..2 {
-            let mut cohorts: FxHashMap<Likeness, Vec<Place>> = FxHashMap::default();
-            for (place, likenesses) in self.likenesses(&unbound(self)) {
-                cohorts.entry(likenesses[kind]).or_default().push(place);
-            }
-            let mut cohorts: Vec<Vec<Place>> = cohorts.into_values().collect();
-            cohorts.sort_unstable();
-            cohorts.iter().for_each(|cohort| self.deal(cohort, oddities));
+    fn unbound(&self, places: &[Place]) -> Vec<Place> {
+        let is_unbound = |&(rank, id): &Place| self.groups.of_view[rank][id].is_none();
+        places.iter().copied().filter(is_unbound).collect()
+    }
+
+    /// Views that are alike in one way, in order.
+    fn cohorts(&self, places: &[Place], way: usize) -> Vec<Vec<Place>> {
+        let mut cohorts: BTreeMap<Likeness, Vec<Place>> = BTreeMap::new();
+        for (place, likenesses) in self.likenesses(places) {
+            cohorts.entry(likenesses[way]).or_default().push(place);
         }
-        let Some(place) = unbound(self).into_iter().find(|&place| self.view(place).communicates)
-        else {
-            return Ok(());
-        };
+        cohorts.into_values().collect()
+    }
+
+    /// Finds members for the views that no split explains. A split may fit some views of the same
+    /// call by chance, so they are first dealt together with those.
+    fn infer(&mut self, places: &[Place], oddities: &mut Oddities) -> Result<()> {
+        for (with_bound, way) in [(true, 0), (true, 1), (false, 0), (false, 1)] {
+            let among = if with_bound { places.to_vec() } else { self.unbound(places) };
+            for cohort in self.cohorts(&among, way) {
+                if !self.unbound(&cohort).is_empty() {
+                    self.deal(&cohort, oddities);
+                }
+            }
+        }
+        let needed = self.unbound(places).into_iter().find(|&place| self.view(place).communicates);
+        let Some(place) = needed else { return Ok(()) };
         let View { communicator, first_line, .. } = self.view(place);
         let message =
             format!("cannot tell which {} ranks make up this communicator", communicator.size);
@@ -223,7 +228,9 @@ impl Resolver<'_> {
         }
         let size = self.view(cohort[0]).communicator.size as usize;
         let count = cohort.len() / size;
-        if by_index.len() != size || by_index.values().any(|holders| holders.len() != count) {
+        let is_even =
+            by_index.len() == size && by_index.values().all(|holders| holders.len() == count);
+        if !is_even || cohort.windows(2).any(|pair| pair[0].0 == pair[1].0) {
             return;
         }
         let used = cohort.iter().find(|&&place| self.view(place).communicates);
@@ -233,11 +240,8 @@ impl Resolver<'_> {
         }
         for nth in 0..count {
             let places: Vec<Place> = by_index.values().map(|holders| holders[nth]).collect();
-            let members: Vec<u32> = places.iter().map(|&(rank, _)| rank as u32).collect();
-            if members.iter().collect::<BTreeSet<_>>().len() == size {
-                let group = self.intern(members);
-                places.iter().for_each(|&(rank, id)| self.groups.of_view[rank][id] = Some(group));
-            }
+            let group = self.intern(places.iter().map(|&(rank, _)| rank as u32).collect());
+            places.iter().for_each(|&(rank, id)| self.groups.of_view[rank][id] = Some(group));
         }
     }
 }

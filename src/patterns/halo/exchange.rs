@@ -1,89 +1,19 @@
 //! One application of Grid's Dirac operator as a schedule: gather, communicate, merge, compute.
 
-use super::calc;
-use super::costs::{Costs, Kernels};
-use super::extents::Extents;
-use super::lattice::{Face, Field, Subdomain};
-use super::layout::{Layout, Nodes};
-use super::options::HaloOptions;
+use super::costs::Kernels;
+use super::lattice::{Face, Subdomain};
+use super::layout::Layout;
+use super::{calc, send_lane};
 use crate::patterns::mpi::Member;
 use crate::schedule::{Generator, Transport};
-use crate::topology::Machine;
-use crate::{Bytes, Error, OpHandle, Operation, RankBuilder, Result, Time, Topology};
+use crate::{Bytes, OpHandle, Operation, RankBuilder, Time};
 
-/// Posts messages and launches kernels.
+/// Receives messages and launches kernels.
 const HOST: u32 = 0;
 const DEVICE: u32 = 1;
 /// Barriers go through shared memory, so they have a lane and a NIC that no packet holds up.
 const BARRIER_LANE: u32 = 2;
 const BARRIER_NIC: u32 = 1;
-
-/// A field on a machine, before a process grid is chosen.
-#[derive(Clone, Debug)]
-pub(crate) struct Job {
-    pub(crate) field: Field,
-    pub(crate) nodes: Nodes,
-    pub(crate) costs: Costs,
-    options: HaloOptions,
-}
-
-impl Job {
-    /// `machine` is `topology` with `ranks` ranks on it.
-    pub(crate) fn new(
-        options: &HaloOptions,
-        topology: &Topology,
-        machine: &Machine,
-        ranks: u32,
-    ) -> Result<Self> {
-        let field = Field::new(options)?;
-        let nodes = Nodes::of(topology, machine, ranks, options.node_block.as_ref())?;
-        let costs = Costs::new(&field, machine, options);
-        Ok(Self { field, nodes, costs, options: options.clone() })
-    }
-
-    /// One for every process grid that divides both the lattice and the nodes; at least one.
-    pub(crate) fn every_exchange(&self) -> Result<Vec<Exchange>> {
-        let (grids, ranks) = (self.field.process_grids(self.nodes.ranks()), self.nodes.ranks());
-        let Some(first) = grids.first() else {
-            let per_node = self.nodes.ranks_per_node;
-            let divides = |&nodes: &u32| !self.field.process_grids(nodes * per_node).is_empty();
-            let message = format!(
-                "no process grid of {ranks} ranks divides the lattice {}",
-                self.field.lattice
-            );
-            return Err(Error::refused(message).hint(match (1..ranks / per_node).rfind(divides) {
-                Some(nodes) => format!("{} ranks do, which is --nodes {nodes}", nodes * per_node),
-                None => {
-                    format!("use --grid {}", self.field.enlarged_for(&Extents::balanced(ranks, 4)))
-                }
-            }));
-        };
-        let exchanges: Vec<_> = grids.iter().filter_map(|grid| self.exchange(grid).ok()).collect();
-        if exchanges.is_empty() {
-            self.exchange(first).map(|only| vec![only])
-        } else {
-            Ok(exchanges)
-        }
-    }
-
-    pub(crate) fn exchange(&self, processes: &Extents) -> Result<Exchange> {
-        let subdomain = self.field.split(processes)?;
-        let options = &self.options;
-        Ok(Exchange {
-            layout: Layout::new(
-                processes.clone(),
-                options.node_block.as_ref(),
-                self.nodes.clone(),
-            )?,
-            kernels: self.costs.kernels(&subdomain),
-            subdomain,
-            overlap: options.overlap,
-            chains: options.sequential.then(|| options.chains.map_or(1, u32::from) as usize),
-            direct_copies: options.shm_mpi == Some(0),
-            steps: options.exchanges.map_or(1, u32::from),
-        })
-    }
-}
 
 /// A job with its process grid.
 #[derive(Debug)]
@@ -91,11 +21,12 @@ pub(crate) struct Exchange {
     pub(crate) subdomain: Subdomain,
     pub(crate) layout: Layout,
     pub(crate) steps: u32,
-    kernels: Kernels,
-    overlap: bool,
+    pub(super) kernels: Kernels,
+    pub(super) overlap: bool,
     /// Under the sequential policy, how many packets are under way at a time.
-    chains: Option<usize>,
-    direct_copies: bool,
+    pub(super) chains: Option<usize>,
+    pub(super) direct_copies: bool,
+    pub(super) on_fabric: bool,
 }
 
 impl Exchange {
@@ -148,20 +79,18 @@ impl Exchange {
 
     fn write(&self, rank: u32, program: &mut RankBuilder) {
         let origin = self.layout.coordinates(rank);
-        let packet = |&face: &Face| {
-            let size = self.subdomain.packet_size(face);
-            [(Operation::recv as fn(_, _) -> _, 1), (Operation::send, -1)].map(
-                |(operation, direction)| {
-                    let peer = self.peer(&origin, face, direction);
-                    let direct = self.direct_copies && self.layout.share_a_node(rank, peer);
-                    Operation::transport(
-                        operation(size, peer),
-                        if direct { Transport::Dma } else { Transport::Plain },
-                    )
-                },
-            )
+        let transport = |peer: u32| match self.direct_copies && self.layout.share_a_node(rank, peer)
+        {
+            true => Transport::Dma,
+            false => Transport::Plain,
         };
-        let packets = self.subdomain.packets.iter().map(packet).collect();
+        let packet = |(index, &face): (usize, &Face)| {
+            let size = self.subdomain.packet_size(face);
+            let (from, to) = (self.peer(&origin, face, 1), self.peer(&origin, face, -1));
+            let send = Operation::send(size, to).lane(send_lane(index, self.on_fabric));
+            [Operation::recv(size, from).transport(transport(from)), send.transport(transport(to))]
+        };
+        let packets = self.subdomain.packets.iter().enumerate().map(packet).collect();
         let mut writer =
             Writer { exchange: self, rank, packets, program, tag: 0, last: Vec::new() };
         for _ in 0..self.steps {

@@ -41,17 +41,13 @@ impl Field {
                 error.hint("give it as --grid 64.64.64.256; --pattern stencil takes any number")
             );
         };
-        let (action, precision) =
-            (options.action.unwrap_or_default(), options.precision.unwrap_or_default());
+        let (action, precision, fifth_dimension) = options.kernel();
         // Wilson's four spin components are projected to two before they are sent.
         let spins = if action.is_staggered() { 1 } else { 2 };
         let lanes = options.vector_width.unwrap_or_default() as u64 / precision.complex_bytes();
         let halved = |dimension: usize| lanes >> (DIMENSIONS - dimension) > 0;
         let field = Self {
-            fifth_dimension: match action {
-                Action::DomainWall => options.fifth_dimension.map_or(16, u32::from).into(),
-                _ => 1,
-            },
+            fifth_dimension: fifth_dimension.into(),
             checkerboards: 1 + u32::from(options.checkerboard),
             site_bytes: options
                 .site_bytes

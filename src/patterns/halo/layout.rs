@@ -30,7 +30,8 @@ impl Nodes {
         ranks: u32,
         block: Option<&Extents>,
     ) -> Result<Self> {
-        let stated = topology.nodes().map(|nodes| ranks.div_ceil(nodes));
+        let stated =
+            topology.ranks_per_node().or(topology.nodes().map(|nodes| ranks.div_ceil(nodes)));
         let per_node = stated.map(u64::from).or(block.map(Extents::volume)).unwrap_or(1);
         let node_of = |rank: &u32| match machine {
             Machine::Fabric(fabric) => fabric.site(*rank).node,

@@ -7,16 +7,18 @@
 mod costs;
 mod exchange;
 mod extents;
+mod job;
 mod lattice;
 mod layout;
 mod options;
 mod stencil;
 
 pub(crate) use costs::Costs;
-pub(crate) use exchange::{Exchange, Job};
+pub(crate) use exchange::Exchange;
 pub(crate) use extents::Extents;
+pub(crate) use job::Job;
 use lattice::Field;
-pub(crate) use options::{Action, HaloOptions, Precision};
+pub(crate) use options::HaloOptions;
 
 use super::{Request, unused_flags};
 use crate::schedule::Generator;
@@ -64,6 +66,14 @@ fn halo(request: &Request<'_>, options: &HaloOptions) -> Result<Generator> {
     let ranks = ranks_of(processes, request)?;
     let job = Job::new(options, request.topology, &request.topology.machine(ranks)?, ranks)?;
     Ok(job.exchange(processes)?.generator())
+}
+
+/// The lane of a rank's `index`-th send. On a fabric each has its own, since a NIC interleaves its
+/// connections: on one lane they would leave in turn, and idle the NIC whenever two neighbours
+/// happen to serve the same rank first. The flat model has no such effect.
+fn send_lane(index: usize, on_fabric: bool) -> u32 {
+    // Above the lanes of kernels and barriers, and within what txt2bin takes.
+    if on_fabric { 3 + (index % 250) as u32 } else { 0 }
 }
 
 /// In whole nanoseconds, since txt2bin takes no fraction.

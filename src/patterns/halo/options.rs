@@ -93,6 +93,18 @@ pub(crate) struct HaloOptions {
     pub(super) open_boundaries: bool,
 }
 
+impl HaloOptions {
+    /// What decides the kernel that runs, and so its time for a site: action, precision and Ls.
+    pub(crate) fn kernel(&self) -> (Action, Precision, u32) {
+        let action = self.action.unwrap_or_default();
+        let fifth_dimension = match action {
+            Action::DomainWall => self.fifth_dimension.map_or(16, u32::from),
+            _ => 1,
+        };
+        (action, self.precision.unwrap_or_default(), fifth_dimension)
+    }
+}
+
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Action {
     /// Wilson or clover fermions

@@ -1,9 +1,9 @@
 //! A plain stencil in any number of dimensions: exchange with every neighbour, then compute.
 
-use super::calc;
 use super::extents::Extents;
 use super::layout::{Layout, Nodes};
 use super::options::HaloOptions;
+use super::{calc, send_lane};
 use crate::patterns::Request;
 use crate::schedule::Generator;
 use crate::{Bytes, Error, OpHandle, Operation, RankBuilder, Result, Time};
@@ -13,6 +13,7 @@ struct Stencil {
     /// Each direction with the size of its message. Their order is symmetric about the middle.
     directions: Vec<(Vec<i64>, Bytes)>,
     periodic: bool,
+    on_fabric: bool,
     compute: Time,
     overlap: bool,
     steps: u32,
@@ -42,6 +43,7 @@ pub(super) fn generator(request: &Request<'_>, options: &HaloOptions) -> Result<
             options.node_block.as_ref(),
             Nodes::in_order(ranks, per_node),
         )?,
+        on_fabric: !request.topology.is_flat(),
         periodic: !options.open_boundaries,
         compute: options.call_time.unwrap_or_default()
             + options.site_time.unwrap_or_default().times(sites),
@@ -129,10 +131,11 @@ impl Stencil {
         };
         let neighbours = (0..).zip(&self.directions).filter(|(_, (offset, _))| exists(offset));
         let messages = neighbours.flat_map(|(direction, (offset, size))| {
+            let lane = send_lane(direction as usize, self.on_fabric);
             let peer = self.layout.shifted(&origin, |axis| offset[axis]);
             [
                 Operation::recv(*size, peer).tag(count - 1 - direction),
-                Operation::send(*size, peer).tag(direction),
+                Operation::send(*size, peer).tag(direction).lane(lane),
             ]
         });
         let messages: Vec<Operation> = messages.collect();
