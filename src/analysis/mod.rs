@@ -8,6 +8,8 @@ mod crossing;
 mod overlap;
 mod recording;
 mod sensitivity;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub(crate) use critical_path::{Cause, Causes, CriticalPath, Place, Segment};

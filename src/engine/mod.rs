@@ -1,8 +1,8 @@
 //! Runs a schedule on a machine. `docs/flat-model.md` and `docs/fabric-model.md` state the rules.
 
 mod dependencies;
-mod fabric;
-mod flat;
+pub(crate) mod fabric;
+pub(crate) mod flat;
 pub(crate) mod matching;
 pub(crate) mod noise;
 pub(crate) mod observer;

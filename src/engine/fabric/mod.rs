@@ -12,7 +12,7 @@ mod outlets;
 mod sharing;
 mod slab;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::collections::VecDeque;
 

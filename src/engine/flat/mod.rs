@@ -5,7 +5,7 @@
 
 mod lines;
 #[cfg(test)]
-mod reference;
+pub(crate) mod reference;
 mod resources;
 mod steps;
 

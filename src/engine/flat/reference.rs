@@ -251,7 +251,7 @@ impl<'a> Reference<'a> {
 }
 
 /// Few distinct sizes and times, so that ties are common. Most of these schedules finish.
-fn random_schedule(random: &mut ChaCha8Rng) -> Schedule {
+pub(crate) fn random_schedule(random: &mut ChaCha8Rng) -> Schedule {
     let ranks = random.random_range(1..6);
     let lanes = *[&[0][..], &[0], &[0, 1], &[0, 3, 70_000, 4, 5, 6]].choose(random).unwrap();
     let (nics, tags, wild) =
@@ -294,7 +294,7 @@ fn random_schedule(random: &mut ChaCha8Rng) -> Schedule {
     Schedule::from_ranks(&Limits::default(), operations.into_iter().map(program).collect()).unwrap()
 }
 
-fn random_parameters(random: &mut ChaCha8Rng) -> LogGops {
+pub(crate) fn random_parameters(random: &mut ChaCha8Rng) -> LogGops {
     let [latency, overhead, gap] = [(); 3].map(|()| Time::from_ns(100 * random.random_range(0..4)));
     let [gap_per_byte, overhead_per_byte] =
         [(); 2].map(|()| PerByte::from_ns(*[0.0, 0.0004, 1.0, 2.0].choose(random).unwrap()));

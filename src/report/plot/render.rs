@@ -22,7 +22,9 @@ pub(super) fn svg(canvas: &Canvas, out: &mut dyn Write) -> io::Result<()> {
     // The view box stays fine, and the picture gets its natural size.
     let drawn_size = format!(r#"width="{}" height="{}""#, fine.0, fine.1);
     let natural_size = format!(r#"width="{width}" height="{height}""#);
-    out.write_all(text.replacen(&drawn_size, &natural_size, 1).as_bytes())
+    // Smoothed edges would show as seams between the cells of a grid.
+    let crisp = ">\n<style>rect { shape-rendering: crispEdges }</style>";
+    out.write_all(text.replacen(&drawn_size, &natural_size, 1).replacen('>', crisp, 1).as_bytes())
 }
 
 /// Drawn at twice its final size and then halved, which smooths every edge.

@@ -1,5 +1,5 @@
 //! What the ranks do, averaged over a grid of cells, so that a picture's size does not grow with
-//! the run. A cell's colour mixes those of its activities by their shares of its time.
+//! the run.
 
 use super::Rows;
 use crate::Time;
@@ -8,10 +8,10 @@ use crate::engine::observer::{Resource, Work};
 use crate::report::plot::Color;
 
 /// The cells of a picture with many rows; one with few has finer ones.
-const MOST_CELLS: usize = 48_000;
+const MOST_CELLS: usize = 36_000;
 const MOST_COLUMNS: usize = 1300;
 /// Shares are rounded to so many steps, so that like neighbours join into one shape.
-const SHADES: f64 = 8.0;
+const SHADES: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Activity {
@@ -27,12 +27,13 @@ impl Activity {
     const ALL: [Self; 5] = [Self::Compute, Self::Send, Self::Receive, Self::Noise, Self::Transfer];
 
     pub(super) fn name(self) -> &'static str {
-        ["compute", "send", "receive", "noise", "bytes leaving"][self as usize]
+        ["compute", "send", "receive", "noise", "transfer"][self as usize]
     }
 
     pub(super) fn color(self) -> Color {
+        let amber = Color::ORANGE.towards(Color::WHITE, 0.25);
         let pale_blue = Color::SKY.towards(Color::WHITE, 0.3);
-        [Color::GREEN, Color::BLUE, Color::ORANGE, Color::PINK, pale_blue][self as usize]
+        [Color::GREEN, Color::BLUE, amber, Color::PINK, pale_blue][self as usize]
     }
 }
 
@@ -86,7 +87,7 @@ impl Cells {
             let mut shares = Shares::default();
             let cell = |change: &Shares| {
                 shares.iter_mut().zip(change).for_each(|(share, change)| *share += change);
-                mixed(shares)
+                color_of(shares)
             };
             let (colors, mut start): (Vec<Color>, _) =
                 (changes[..self.columns].iter().map(cell).collect(), 0);
@@ -112,16 +113,14 @@ impl Cells {
     }
 }
 
-fn mixed(mut shares: Shares) -> Color {
-    // The slack keeps the rounding error of a long sum from showing as the faintest shade.
-    shares = shares.map(|share| (share * SHADES - 0.05).ceil().max(0.0) / SHADES);
+/// The colour of the cell's main activity, paler the more of its time is idle.
+fn color_of(mut shares: Shares) -> Color {
     let working: f64 = shares[..Activity::Transfer as usize].iter().sum();
     let transfer = &mut shares[Activity::Transfer as usize];
     *transfer = transfer.min(1.0 - working).max(0.0);
-    let (mut color, mut weight) = (Color::WHITE, (1.0 - shares.iter().sum::<f64>()).max(0.0));
-    for (activity, share) in Activity::ALL.into_iter().zip(shares).filter(|part| part.1 > 0.0) {
-        weight += share;
-        color = color.towards(activity.color(), share / weight);
-    }
-    color
+    // Rounded, so that the error of a long sum neither shows as a shade nor decides a tie.
+    let shares = shares.map(|share| (share * 1e4).round() as u32);
+    let main = Activity::ALL.into_iter().max_by_key(|&activity| shares[activity as usize]);
+    let busy = (f64::from(shares.iter().sum::<u32>()) / 1e4 * SHADES).ceil() / SHADES;
+    main.map_or(Color::WHITE, |main| Color::WHITE.towards(main.color(), busy.min(1.0)))
 }

@@ -6,7 +6,7 @@ use crate::schedule::OpId;
 
 /// Up to this many rows stand apart, and may show lanes.
 const MOST_DISTINCT: u32 = 64;
-const MOST_ROWS: u32 = 200;
+const MOST_ROWS: u32 = 128;
 
 /// Heights are in ranks: rank `r` reaches from `r - 0.5` to `r + 0.5`.
 pub(super) struct Rows<'a> {

@@ -1,6 +1,6 @@
 //! The fabric model's rules, on a machine whose numbers are easy to follow by hand.
 
-mod properties;
+pub(crate) mod properties;
 mod rules;
 
 use crate::Topology;

@@ -17,7 +17,7 @@ use crate::{Bytes, Limits, OpHandle, Operation, RankBuilder, Schedule, Time, Top
 const RANKS: u32 = 12;
 
 /// Three nodes of four GPUs, with two NICs each under an oversubscribed tree.
-fn cluster() -> Fabric {
+pub(crate) fn cluster() -> Fabric {
     let node = "gpus = 4\nnics = 2\nnic_class = \"network\"";
     let network = r#"
         [class.network]
@@ -37,7 +37,7 @@ fn cluster() -> Fabric {
 }
 
 /// Operations depend only on earlier ones, and a send is added with its receive, so it finishes.
-fn random_schedule(seed: u64) -> Schedule {
+pub(crate) fn random_schedule(seed: u64) -> Schedule {
     use Transport::{Dma, Ll, Plain, Simple};
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let mut programs = vec![RankBuilder::default(); RANKS as usize];
