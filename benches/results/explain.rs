@@ -1,10 +1,53 @@
 //! Speed of explanations.
 
-use crate::support::Result;
+use std::path::Path;
+
+use crate::support::{Result, best_of, simgoal, table, this_machine, workload, write_page};
+
+/// The scales at which the workloads have about 98,000 operations, or just more.
+const WORKLOADS: [(&str, f64); 4] =
+    [("ring", 0.0238), ("dissemination", 0.0625), ("alltoall", 0.752), ("stencil", 0.04)];
+const MACHINES: [(&str, &[&str]); 2] = [("flat", &[]), ("h100", &["--topo", "h100"])];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {}
 
 pub(crate) fn run(_: &Args) -> Result<()> {
-    Err("not built yet".into())
+    let (folder, mut rows) = (tempfile::tempdir()?, Vec::new());
+    for (name, scale) in WORKLOADS {
+        let input = workload(name, scale, folder.path())?;
+        for (machine, flags) in MACHINES {
+            rows.push(
+                [vec![name.to_owned(), machine.to_owned()], measure(&input, flags)?].concat(),
+            );
+        }
+    }
+    let header = ["Workload", "Machine", "Operations", "`run`", "`explain --quick`", "`explain`"];
+    let page = format!(
+        "# Speed of an explanation
+
+Whole processes from GOAL text, measured on {machine}.
+
+```sh
+cargo bench --bench results -- explain
+```
+
+{table}
+`explain` finds the critical path, the sensitivities, and the tolerances for 1, 2 and 5 %, of
+latency and of bandwidth, for every link class in use. `--quick` stops after the critical path and
+the sensitivity to latency. The target is under 1 s for 98,000 operations.
+",
+        machine = this_machine()?,
+        table = table(&header, &rows),
+    );
+    write_page("explain.md", &page)
+}
+
+fn measure(input: &Path, machine: &[&str]) -> Result<Vec<String>> {
+    let time = |runs: usize, command: &[&str]| {
+        best_of(runs, simgoal().args(command).arg(input).args(machine).args(["--format", "json"]))
+    };
+    let runs = [time(3, &["run"])?, time(3, &["explain", "--quick"])?, time(1, &["explain"])?];
+    let seconds = runs.iter().map(|run| format!("{:.3} s", run.seconds));
+    Ok([runs[0].json()?["operations"].to_string()].into_iter().chain(seconds).collect())
 }

@@ -90,7 +90,7 @@ fn measure(name: &'static str, folder: &Path, args: &Args) -> Result<Measured> {
     })
 }
 
-fn makespan(run: &Timed) -> Result<String> {
+pub(crate) fn makespan(run: &Timed) -> Result<String> {
     let line = run.stdout.lines().find(|line| line.starts_with("Maximum finishing time"));
     Ok(line.and_then(|line| line.split_whitespace().nth(6)).ok_or("no finishing time")?.to_owned())
 }

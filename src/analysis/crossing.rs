@@ -45,7 +45,7 @@ impl<F: Fn(f64) -> f64> Curve<F> {
         for round in 0..MOST_EVALUATIONS {
             let ((low, value), high) = self.bracket(level);
             let is_narrow = high.is_some_and(|high| high - low <= self.grain.max(PRECISION * low));
-            if is_narrow || level - value <= PRECISION * rise {
+            if is_narrow || level - value < PRECISION * rise {
                 break;
             }
             let secant = self.secant(level - PRECISION / 2.0 * rise).filter(|&next| next > low);

@@ -1,9 +1,8 @@
 //! Repeated runs under noise.
 
 use crate::engine::Simulation;
-use crate::engine::noise::{Noise, NoiseOptions};
+use crate::engine::noise::{Noise, NoiseOptions, Spread};
 use crate::report::progress_bar;
-use crate::report::spread::Spread;
 use crate::{Limits, Result};
 
 /// The noise of the run to report in full: the only one, or the median of several.

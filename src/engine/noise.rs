@@ -6,6 +6,7 @@
 
 mod detours;
 mod options;
+mod spread;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use options::{Jitter, JitterShape, Stragglers};
 use rand::RngExt;
 use rand_distr::Exp1;
 use rayon::prelude::*;
+pub(crate) use spread::Spread;
 
 use super::Simulation;
 use crate::random::{self, Purpose};

@@ -10,7 +10,6 @@ pub(crate) mod prediction;
 pub(crate) mod run;
 pub(crate) mod samples;
 pub(crate) mod selftest;
-pub(crate) mod spread;
 pub(crate) mod sweep;
 mod table;
 pub(crate) mod timeline;

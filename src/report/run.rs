@@ -6,9 +6,9 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::links::Traffic;
-use super::spread::Spread;
 use super::{Report, Table, counted};
 use crate::engine::Simulation;
+use crate::engine::noise::Spread;
 use crate::topology::Machine;
 use crate::units::significant;
 use crate::{Bytes, LogGops, Outcome, Time, Topology};

@@ -1,7 +1,7 @@
 //! What a sweep's results depend on, so that rows of different sweeps are never mixed.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::Path;
 
@@ -24,17 +24,9 @@ impl Inputs {
         *digest = checksum(values.as_bytes()).unwrap_or_default();
     }
 
-    /// Adds the content of a file or of a folder's files; the name if there is neither.
+    /// Adds the content of a file, or the name of one that cannot be read.
     pub(crate) fn add_path(&mut self, name: &str, path: &Path) {
-        let entries = fs::read_dir(path).into_iter().flatten().flatten();
-        let mut files: Vec<_> =
-            entries.map(|entry| entry.path()).chain([path.to_owned()]).collect();
-        files.retain(|file| file.is_file());
-        files.sort();
-        if files.is_empty() {
-            self.add(name, [path.to_string_lossy()]);
-        }
-        self.add(name, files.iter().map(|file| file_checksum(file).unwrap_or_default()));
+        self.add(name, [file_checksum(path).unwrap_or_else(|_| path.display().to_string())]);
     }
 
     /// The name of something that is not the same in `other`.

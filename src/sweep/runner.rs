@@ -10,8 +10,7 @@ use std::sync::{Arc, mpsc};
 use super::budget::{run_bytes, schedule_bytes};
 use super::{Row, Tail};
 use crate::engine::Simulation;
-use crate::engine::noise::NoiseModel;
-use crate::report::spread::Spread;
+use crate::engine::noise::{NoiseModel, Spread};
 use crate::workload::Workload;
 use crate::{Bytes, Limits, Result, Schedule, Topology};
 

@@ -3,6 +3,7 @@
 //! The tasks need the program, the inputs and the output folder on a shared file system. Whichever
 //! ends last writes the table, so nobody has to wait for them.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -53,6 +54,8 @@ impl JobArray<'_> {
                 pause = pause.mul_f64(1.2).min(LONGEST_PAUSE);
                 progress(&self.store.results()?);
             }
+            let ends = task_states(&job)?.into_iter().filter(|state| state != "COMPLETED");
+            ends.for_each(|state| (self.tell)(format!("a task of job {job} ended as {state}")));
         }
         let logs = self.store.folder().join("shard-*.log");
         self.store.merged().map_err(|error| error.hint(format!("see {}", logs.display())))
@@ -83,37 +86,49 @@ impl JobArray<'_> {
     }
 
     fn submit(&self, shards: &[usize]) -> Result<String> {
-        let here = std::env::current_dir().map_err(|e| Error::io("find the working folder", &e))?;
-        let folder = here.join(self.store.folder());
-        let (script, text) = (folder.join("shard-job.sh"), self.script(&here)?);
+        let (script, text) = (self.store.folder().join("shard-job.sh"), self.script()?);
         files::write_file(&script, |out| out.write_all(&text))?;
         let mut sbatch = Command::new("sbatch");
-        // Slurm would expand `%` and `\` in a log's path, so that stays relative.
-        sbatch.args(["--job-name=simgoal-sweep", "--output=shard-%a.log", "--open-mode=append"]);
-        sbatch.args(&self.options).args(["--parsable", &format!("--array={}", ranges(shards))]);
-        let output = output_of(sbatch.arg("--chdir").arg(folder).arg(script))?;
+        // The script opens its own log, since Slurm expands `%` and `\` anywhere in such a path.
+        sbatch.args(["--job-name=simgoal-sweep", "--output=/dev/null"]).args(&self.options);
+        sbatch.args(["--parsable", &format!("--array={}", ranges(shards))]);
+        let output = output_of(sbatch.arg(Path::new(".").join(script)))?;
         let printed = printed_by("sbatch", &output)?;
         let job = printed.lines().rfind(|line| line.starts_with(|c: char| c.is_ascii_digit()));
         job.map(str::to_owned)
             .ok_or_else(|| Error::refused(format!("sbatch named no job: {}", printed.trim())))
     }
 
-    fn script(&self, folder: &Path) -> Result<Vec<u8>> {
+    fn script(&self) -> Result<Vec<u8>> {
         let quoted = |words: &[OsString]| {
             shlex::bytes::try_join(words.iter().map(|word| word.as_bytes()))
                 .map_err(|error| Error::refused(format!("cannot write the batch script: {error}")))
         };
-        let shard = format!(" \"$SLURM_ARRAY_TASK_ID/{}\" ", self.shards);
-        // Not every cluster confines a task to the cores that it was given.
-        let start = "#!/bin/sh\nexport RAYON_NUM_THREADS=\"${SLURM_CPUS_ON_NODE:-1}\"\ncd ";
-        let (folder, [before, after]) = (quoted(&[folder.into()])?, &self.command);
-        let command = [quoted(before)?, shard.into_bytes(), quoted(after)?].concat();
-        Ok([start.as_bytes(), &folder, b" || exit 2\nexec ", &command, b"\n"].concat())
+        let here = std::env::current_dir().map_err(|e| Error::io("find the working folder", &e))?;
+        let [before, after] = &self.command;
+        let parts: [&[u8]; 10] = [
+            b"#!/bin/sh\ncd ",
+            &quoted(&[here.into()])?,
+            b" || exit 2\nexec >>",
+            &quoted(&[self.store.folder().into()])?,
+            b"/shard-$SLURM_ARRAY_TASK_ID.log 2>&1\n",
+            // Not every cluster confines a task to the cores that it was given.
+            b"export RAYON_NUM_THREADS=\"${SLURM_CPUS_ON_NODE:-1}\"\nexec ",
+            &quoted(before)?,
+            &format!(" \"$SLURM_ARRAY_TASK_ID/{}\" ", self.shards).into_bytes(),
+            &quoted(after)?,
+            b"\n",
+        ];
+        Ok(parts.concat())
     }
 }
 
-/// `job` is what `sbatch --parsable` printed: a number, perhaps with `;` and a cluster's name.
 fn is_in_queue(job: &str) -> Result<bool> {
+    Ok(task_states(job)?.iter().any(|state| !ENDED.contains(&state.as_str())))
+}
+
+/// `job` is what `sbatch --parsable` printed: a number, perhaps with `;` and a cluster's name.
+fn task_states(job: &str) -> Result<BTreeSet<String>> {
     let (number, cluster) = job.split_once(';').map_or((job, None), |(n, c)| (n, Some(c)));
     let mut squeue = Command::new("squeue");
     squeue.args([
@@ -126,11 +141,11 @@ fn is_in_queue(job: &str) -> Result<bool> {
     let output = output_of(squeue.args(cluster.map(|name| format!("--clusters={name}"))))?;
     // A controller forgets a job some minutes after its end.
     if String::from_utf8_lossy(&output.stderr).contains("Invalid job id") {
-        return Ok(false);
+        return Ok(BTreeSet::new());
     }
     let advice = format!("job {job} may still run; the same command waits for it again");
     let states = printed_by("squeue", &output).map_err(|error| error.hint(advice))?;
-    Ok(states.lines().any(|state| !ENDED.contains(&state.trim()) && !state.starts_with("CLUSTER")))
+    Ok(states.lines().filter(|line| !line.starts_with("CLUSTER")).map(str::to_owned).collect())
 }
 
 fn output_of(command: &mut Command) -> Result<Output> {

@@ -55,6 +55,7 @@ fn a_png_replaces_its_file_and_other_kinds_are_refused_before_any_work() {
     folder.run("a.goal --plot t.png").succeeds();
     assert!(std::fs::read(folder.path("t.png")).unwrap().starts_with(b"\x89PNG"));
     folder.run("missing.goal --plot t.pdf").exits(2, &[".svg or .png"]);
+    folder.run("missing.goal --plot gone/t.png").exits(2, &["no folder gone"]);
 }
 
 #[test]
@@ -62,7 +63,7 @@ fn a_sweep_draws_lines_or_a_heat_map_with_units() {
     let folder = Folder::new();
     let sweep = "sweep --pattern gather --ranks 4 --vary size=1K:1M:x2";
     folder.run(&format!("{sweep} --vary L=1us,2us --plot a.svg")).succeeds();
-    assert_shows(&folder.read("a.svg"), &["1 KiB", "1 MiB", "L = 2 ", "1 ms"]);
+    assert_shows(&folder.read("a.svg"), &["1 KiB", "1 MiB", "L = 2 µs", "1 ms"]);
     folder.run(&format!("{sweep} --vary L=0:9us:+1us --vary o=1,2 --plot b.svg")).succeeds();
     assert_shows(&folder.read("b.svg"), &["1 KiB", "9 µs", "o = 2 ns", "makespan"]);
     folder

@@ -135,7 +135,8 @@ impl SweepArgs {
 
 /// Standard output, a device or a pipe has no place beside it for shards.
 fn is_resumable(table: &Path) -> bool {
-    table != "-" && !table.starts_with("/dev") && table.metadata().map_or(true, |it| it.is_file())
+    let is_device = table.parent().is_some_and(|folder| folder == "/dev" || folder == "/dev/fd");
+    table != "-" && !is_device && table.metadata().map_or(true, |it| it.is_file() || it.is_dir())
 }
 
 /// What the command line gives replaces the same key of a TOML file.

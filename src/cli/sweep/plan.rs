@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use super::flags::{Flag, Flags, INPUT, Parsed, Part, Vocabulary};
 use crate::engine::noise::NoiseModel;
 use crate::files::Source;
+use crate::formats::liballprof;
 use crate::sweep::{Grid, Inputs, Parameter, Points, Setup};
 use crate::{Error, Limits, Result, Topology};
 
@@ -70,19 +71,26 @@ impl Plan {
 
     /// Reads every file that the sweep names.
     pub(super) fn inputs(&self) -> Inputs {
+        let add_file = |inputs: &mut Inputs, what: &str, path: &Path| {
+            inputs.add_path(what, path);
+            liballprof::companions(path, &self.limits)
+                .iter()
+                .for_each(|it| inputs.add_path(what, it));
+        };
         let mut inputs = Inputs::new();
         for (name, values) in &self.fixed.0 {
             let what = if name == INPUT { "the input".to_owned() } else { format!("--{name}") };
             if self.is_path(name) {
-                values.iter().for_each(|path| inputs.add_path(&what, path.as_ref()));
+                values.iter().for_each(|path| add_file(&mut inputs, &what, path.as_ref()));
             } else {
                 inputs.add(&what, values.iter().map(|value| value.to_string_lossy()));
             }
         }
-        for Parameter { key, values, .. } in self.grid.parameters() {
+        for Parameter { key, dimension, values } in self.grid.parameters() {
+            inputs.add("--vary", dimension.unit());
             inputs.add("--vary", [key].into_iter().chain(values.iter().map(|value| &value.plain)));
             for value in values.iter().take_while(|_| self.is_path(key)) {
-                inputs.add_path(&format!("a file in --vary {key}"), value.text.as_ref());
+                add_file(&mut inputs, &format!("a file in --vary {key}"), value.text.as_ref());
             }
         }
         inputs

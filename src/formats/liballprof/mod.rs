@@ -16,7 +16,7 @@ mod tags;
 mod views;
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lower::Job;
 use rank_trace::{Oddities, RankTrace};
@@ -52,6 +52,12 @@ pub(crate) struct TraceOptions {
     /// Nanoseconds of computation for each recorded microsecond [default: 1000]
     #[arg(long = "timemult", value_name = "N", hide_short_help = true)]
     time_multiplier: Option<u32>,
+}
+
+/// The files that are read with `first` when it is named alone, if it is a trace.
+pub(crate) fn companions(first: &Path, limits: &Limits) -> Vec<PathBuf> {
+    let is_trace = Source::open(first, limits).is_ok_and(|source| recognises(&source));
+    is_trace.then(|| Siblings::others(first, None).ok()).flatten().unwrap_or_default()
 }
 
 pub(crate) fn recognises(source: &Source) -> bool {

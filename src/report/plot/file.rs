@@ -20,6 +20,9 @@ impl PlotFile {
         if extension != "svg" && extension != "png" {
             return Err(Error::refused("the name of a picture must end in .svg or .png"));
         }
+        if let Some(folder) = path.parent().filter(|&folder| folder != "" && !folder.is_dir()) {
+            return Err(Error::refused(format!("there is no folder {}", folder.display())));
+        }
         Ok(Self { path, is_svg: extension == "svg" })
     }
 

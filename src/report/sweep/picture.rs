@@ -96,7 +96,7 @@ impl<'a> SweepPlot<'a> {
         };
         let series = rows.into_iter().enumerate().map(|(index, row)| {
             let across = self.across.map(|axis| self.parameter(axis));
-            let name = across.map(|it| format!("{} = {}", it.key, it.values[index].label));
+            let name = across.map(|it| format!("{} = {}", it.key, label(it, &it.values[index])));
             let mut points: Vec<_> = positions.iter().copied().zip(row).collect();
             points.sort_by(|a, b| a.0.total_cmp(&b.0));
             match name.unwrap_or_default() {
@@ -110,8 +110,16 @@ impl<'a> SweepPlot<'a> {
     }
 }
 
+/// A picture can write µs where a terminal gets us.
+fn label(parameter: &Parameter, value: &Value) -> String {
+    match parameter.dimension {
+        Dimension::Time => value.label.replace("us", "µs"),
+        _ => value.label.clone(),
+    }
+}
+
 fn named_axis(parameter: &Parameter) -> Axis {
-    let labels = parameter.values.iter().map(|value| value.label.replace(" us", " µs"));
+    let labels = parameter.values.iter().map(|value| label(parameter, value));
     Axis::named(&parameter.key, labels.collect())
 }
 

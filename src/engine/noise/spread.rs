@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::counted;
 use crate::Time;
+use crate::units::counted;
 
 /// Percentiles by nearest rank, so each is the makespan of some run.
 #[derive(Clone, Debug, Serialize)]
