@@ -24,6 +24,8 @@ pub(crate) struct Gpu {
     pub(crate) network_efficiency: Fraction,
     /// NCCL turns LL128 off where the path to the NIC might reorder stores.
     pub(crate) ll128_over_network: bool,
+    /// Before NCCL 2.29, sends and receives use LL up to far larger sizes.
+    pub(crate) long_ll_transfers: bool,
     pub(crate) launch: LaunchCosts,
     #[serde(deserialize_with = "ll")]
     pub(crate) ll: ProtocolCosts,
@@ -148,6 +150,7 @@ impl Gpu {
                 (1.0, self.nvls.efficiency.0, self.simple.block_rate)
             }
             Kind::Reduce => (3.0, 1.0, self.copy_rate),
+            _ if transport == Transport::SendRecv => (2.0, 1.0, self.send_recv.block_rate),
             _ => (2.0, 1.0, self.copy_rate),
         };
         let overhead = self.overhead(transport);
@@ -171,7 +174,7 @@ const fn rate(gigabytes_per_second: f64) -> Rate {
 const LL: ProtocolCosts = ProtocolCosts {
     setup: Time::ZERO,
     overhead: Time::from_ns(300),
-    block_rate: rate(6.0),
+    block_rate: rate(8.0),
     efficiency: Fraction(0.8),
     network_latency: Time::from_ns(2_500),
     network_block_rate: rate(1.5),
@@ -180,7 +183,7 @@ const LL: ProtocolCosts = ProtocolCosts {
 const LL128: ProtocolCosts = ProtocolCosts {
     setup: Time::from_ns(2_000),
     overhead: Time::from_ns(800),
-    block_rate: rate(18.0),
+    block_rate: rate(17.0),
     efficiency: Fraction(0.92),
     network_latency: Time::from_ns(5_000),
     network_block_rate: rate(12.0),
@@ -189,16 +192,17 @@ const LL128: ProtocolCosts = ProtocolCosts {
 const SIMPLE: ProtocolCosts = ProtocolCosts {
     setup: Time::from_ns(1_000),
     overhead: Time::from_ns(2_500),
-    block_rate: rate(25.0),
+    block_rate: rate(18.0),
     efficiency: Fraction(0.92),
     network_latency: Time::from_ns(8_000),
     network_block_rate: rate(25.0),
 };
 
 const SEND_RECV: ProtocolCosts = ProtocolCosts {
-    setup: Time::ZERO,
-    block_rate: rate(20.0),
-    network_block_rate: rate(13.0),
+    setup: Time::from_ns(1_000),
+    overhead: Time::from_ns(1_500),
+    block_rate: rate(21.0),
+    network_block_rate: rate(14.0),
     ..SIMPLE
 };
 
@@ -211,6 +215,7 @@ impl Default for Gpu {
             copy_rate: rate(25.0),
             network_efficiency: Fraction(0.98),
             ll128_over_network: true,
+            long_ll_transfers: true,
             launch: LaunchCosts::default(),
             ll: LL,
             ll128: LL128,
@@ -227,7 +232,7 @@ impl Default for LaunchCosts {
             kernel: Time::from_ns(5_500),
             graph: Time::from_ns(3_500),
             host: Time::from_ns(4_500),
-            host_per_peer: Time::from_ns(700),
+            host_per_peer: Time::from_ns(400),
             network_peer: Time::from_ns(3_000),
         }
     }
@@ -238,7 +243,7 @@ impl Default for SwitchCosts {
         Self {
             enabled: true,
             channels: ChannelCount(16),
-            setup: Time::from_ns(3_000),
+            setup: Time::from_ns(2_000),
             efficiency: Fraction(0.77),
         }
     }

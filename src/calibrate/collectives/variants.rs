@@ -3,6 +3,7 @@
 //! Each is fitted in turn, and kept only if it explains the rows far better.
 
 use super::{Choice, Data, Trial};
+use crate::topology::Gpu;
 use crate::units::Rate;
 use crate::{Result, Topology};
 
@@ -29,15 +30,21 @@ fn other_nics(topology: &Topology, factor: f64) -> Option<Variant> {
     Some(Variant { settings: [network].into_iter().chain(pcie).collect(), meaning })
 }
 
-const VARIANTS: [fn(&Topology) -> Option<Variant>; 5] = [
-    |topology| other_nics(topology, 2.0),
-    |topology| other_nics(topology, 0.5),
-    |topology| other_nics(topology, 0.5),
-    |topology| flipped("gpu.nvls.enabled", topology.gpu().nvls.enabled, "NVLS"),
-    |topology| {
-        let now = topology.gpu().ll128_over_network;
-        flipped("gpu.ll128_over_network", now, "LL128 over the network")
-    },
+/// Faster NICs if the largest call across nodes beats the fit, and slower ones if they are idle.
+fn suggested_nics(Choice { trial, fit, .. }: &Choice<'_>) -> Option<Variant> {
+    let across_nodes = trial.rows.iter().zip(&fit.predicted).filter(|(row, _)| row.nodes > 1);
+    let (largest, predicted) = across_nodes.max_by_key(|(row, _)| row.bytes)?;
+    let used = fit.estimates.iter().find(|value| value.name == "gpu.network_efficiency")?.value;
+    let needed = used * predicted / largest.measured.as_ns();
+    let factor = (needed / 1.1).log2().ceil().exp2();
+    other_nics(&trial.topology, factor).filter(|_| factor != 1.0)
+}
+
+const VARIANTS: [fn(&Choice<'_>, &Gpu) -> Option<Variant>; 4] = [
+    |best, _| suggested_nics(best),
+    |_, gpu| flipped("gpu.nvls.enabled", gpu.nvls.enabled, "NVLS"),
+    |_, gpu| flipped("gpu.ll128_over_network", gpu.ll128_over_network, "LL128 over the network"),
+    |_, gpu| flipped("gpu.long_ll_transfers", gpu.long_ll_transfers, "long LL transfers"),
 ];
 
 pub(super) fn best<'a>(start: &Topology, data: &Data<'a>) -> Result<Choice<'a>> {
@@ -46,7 +53,7 @@ pub(super) fn best<'a>(start: &Topology, data: &Data<'a>) -> Result<Choice<'a>> 
     let mut best = Choice { trial, fit, notes: Vec::new() };
     for variant in VARIANTS {
         let mut topology = best.trial.topology.clone();
-        let Some(Variant { settings, meaning }) = variant(&topology) else { continue };
+        let Some(Variant { settings, meaning }) = variant(&best, start.gpu()) else { continue };
         for (key, value) in settings {
             topology.set_noted(key, &value, "estimate: this fits the measurements far better")?;
         }

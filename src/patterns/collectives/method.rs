@@ -61,7 +61,10 @@ impl Method {
             true => (call.size.0 / members).max(1) * members,
             false => call.size.0,
         };
-        let channels = channels(group, collective, algorithm, protocol, size);
+        let channels = match algorithm {
+            Algorithm::Direct => group.transfer_channels(call.per_peer(group.size()), protocol),
+            _ => channels(group, collective, algorithm, protocol, size),
+        };
         let trees = if group.nodes().len() > 1 { 2 } else { 1 };
         let strands = match algorithm {
             _ if members == 1 => 1,
@@ -78,13 +81,18 @@ impl Method {
         let (peers, network_peers) = peers(group, collective);
         let (transport, blocks) = match (algorithm, group.fabric) {
             (Algorithm::Direct, _) => {
-                group.transfer(call.per_peer(group.size()), peers, Some(protocol))
+                group.transfer(call.per_peer(group.size()), shape.pieces(group), Some(protocol))
             }
             (_, None) => (Transport::Plain, 1.0),
             _ => (protocol.transport(), channels as f32 / strands as f32),
         };
         let enqueue = Enqueue::new(group, call.launch, peers, network_peers);
         Self { shape, protocol, transport, size, blocks, chunks, slices, enqueue }
+    }
+
+    /// A message of no pieces is a flag, whatever the protocol.
+    pub(super) fn transport_of(&self, pieces: u32) -> Transport {
+        if pieces == 0 { Transport::Ll } else { self.transport }
     }
 
     pub(super) fn launch(&self, gpu: &Gpu) -> LaunchTimes {
@@ -160,6 +168,10 @@ fn chunks(group: &Communicator<'_>, shape: &Shape, protocol: Protocol, bytes: u6
             (shrunk(slot, &[(64.0 * depth, 128), (16.0 * depth, 32)]), 1)
         }
         (Algorithm::Ring | Algorithm::Tree, _) => (slot, 1),
+        // A receiver copies with LL as the data arrive, and with Simple a chunk behind the sender.
+        (Algorithm::Direct, Protocol::Simple) if group.fabric.is_some() => {
+            (if group.nic_rate.is_some() { slot / 4 } else { slot }, 1)
+        }
         (Algorithm::Nvls, _) => (shrunk(128 * KIB, &[(64.0, 64), (8.0, 32), (2.0, 16)]), 1),
         (Algorithm::NvlsTree, _) => (shrunk(128 * KIB, &[(4.0, 64), (1.0, 32)]), 1),
         _ => return (1, 1),

@@ -105,7 +105,9 @@ impl Cost {
     fn new(stage: &Stage, piece_bytes: f64, launch: Time, gpu: &Gpu, method: &Method) -> Self {
         let is_send = stage.kind == Kind::Send;
         let price = match is_send {
-            true => gpu.message(method.transport, stage.reach == PathKind::Network),
+            true => {
+                gpu.message(method.transport_of(stage.pieces), stage.reach == PathKind::Network)
+            }
             false => gpu.local(stage.kind, method.transport),
         };
         let bytes = (piece_bytes * f64::from(stage.pieces) - 1.0).max(0.0);

@@ -96,6 +96,8 @@ pub(super) struct Tuner {
     nodes: f64,
     /// The bus bandwidth planned for all rings together.
     bus_rate: f64,
+    /// The same for trees, which on two nodes may be planned at twice the rate of the NICs.
+    tree_rate: f64,
     searched_channels: f64,
     /// What is planned for one GPU's links to a switch, and for one NIC.
     port_rate: f64,
@@ -110,16 +112,17 @@ impl Tuner {
         let (collective, algorithm) = (Collective::AllGather, Algorithm::Ring);
         let rings =
             group.recurrence(&Shape { collective, algorithm, strands: group.rings(), root: 0 })?;
-        let (mut ring_rate, mut port_rate, mut nic_rate) = (MOST_RING_RATE, 0.0, 0.0);
-        for hop in rings.stages().iter().filter(|stage| stage.reach != PathKind::Local) {
-            let rating = hop.route_rate / fabric.classes()[hop.class as usize].efficiency;
-            let (planned, part) = match hop.reach {
-                PathKind::Network => (&mut nic_rate, PLANNED_ON_NICS),
-                _ => (&mut port_rate, PLANNED_ON_LINKS),
-            };
-            *planned = rating * part;
-            ring_rate = ring_rate.min(*planned * f64::from(hop.share));
-        }
+        let planned = |over_network: bool, part: f64| {
+            let hops = rings.stages().iter().filter(|hop| {
+                hop.reach != PathKind::Local && (hop.reach == PathKind::Network) == over_network
+            });
+            hops.fold((MOST_RING_RATE, f64::INFINITY), |(all_rings, whole): (f64, f64), hop| {
+                let rate = part * hop.route_rate / fabric.classes()[hop.class as usize].efficiency;
+                (all_rings.min(rate * f64::from(hop.share * group.rings() as f32)), whole.min(rate))
+            })
+        };
+        let (within_nodes, port_rate) = planned(false, PLANNED_ON_LINKS);
+        let (between_nodes, nic_rate) = planned(true, PLANNED_ON_NICS);
         let is_pcie = |reach| (PathKind::Pcie..PathKind::Network).contains(&reach);
         let heads = if group.nodes().len() > 1 { group.rails() } else { group.size() };
         Ok(Self {
@@ -130,7 +133,9 @@ impl Tuner {
             },
             ranks: group.size().into(),
             nodes: group.nodes().len() as f64,
-            bus_rate: (ring_rate * f64::from(group.rings())).min(MOST_RING_RATE),
+            bus_rate: within_nodes.min(between_nodes),
+            tree_rate: within_nodes
+                .min(between_nodes * if group.nodes().len() == 2 { 2.0 } else { 1.0 }),
             searched_channels: f64::from(group.channels) / 2.0,
             port_rate,
             nic_rate,
@@ -190,7 +195,7 @@ impl Tuner {
 
     fn tree(&self, protocol: Protocol, size: u64) -> (f64, f64) {
         let (index, ceilings, scale) = (protocol as usize, self.ceilings, self.scale());
-        let simple = (0.92 * self.bus_rate).min(self.searched_channels * ceilings.tree[scale]);
+        let simple = (0.92 * self.tree_rate).min(self.searched_channels * ceilings.tree[scale]);
         let bus_rate = match protocol {
             Protocol::Ll => (simple / 3.8).min(ceilings.ll[scale]),
             Protocol::Ll128 => {

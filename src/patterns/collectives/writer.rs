@@ -137,7 +137,8 @@ impl<'a> Writer<'a> {
 
     fn operation(&self, kind: Kind, paced: &PacedStep, chunk: u64, peer: u32) -> Operation {
         let bytes = self.ranges(paced, chunk).map(|range| range.end - range.start).sum();
-        let operation = Operation::new(kind, bytes, peer).transport(self.plan.method.transport);
+        let transport = self.plan.method.transport_of(paced.step.pieces.count);
+        let operation = Operation::new(kind, bytes, peer).transport(transport);
         operation.tag(self.bases.tag + self.slot(paced, paced.step.to) as u64).lane(self.bases.lane)
     }
 

@@ -1,6 +1,8 @@
 //! Algorithms that go in rounds, each of which starts when a member has finished the last.
 //!
-//! They move their data in one chunk. All-pairs and hierarchical follow MSCCL's algorithms of those
+//! All but sends and receives move their data in one chunk.
+//!
+//! All-pairs and hierarchical follow MSCCL's algorithms of those
 //! names, and PAT is NCCL's parallel aggregated trees with no limit on aggregation.
 
 use super::Shape;
@@ -88,20 +90,31 @@ impl Rounds<'_> {
         self.number += 1;
     }
 
+    /// Sends to the others and a copy of the own piece, each on channels of its own.
     fn all_to_all(&mut self) {
+        for member in 0..self.members {
+            let own = Step::local(Kind::Copy, at(member, 0), Pieces::one(member), Landing::Store);
+            self.add(Step { to: at(member, 2), ..own });
+        }
         for (from, to) in pairs(self.members) {
             self.send((from, to, Pieces::one(to)), Landing::StoreAs(from), 1.0);
         }
-        self.number += 1;
-        for member in 0..self.members {
-            let own = Step::local(Kind::Copy, at(member, 1), Pieces::one(member), Landing::Store);
-            self.add(own.wide((self.members - 1) as f32));
-        }
+        self.take_from_buffers(self.members - 1);
     }
 
     fn shift(&mut self) {
         for from in 0..self.members {
             self.send((from, (from + 1) % self.members, Pieces::one(0)), Landing::Store, 1.0);
+        }
+        self.take_from_buffers(1);
+    }
+
+    /// Copies what `peers` have sent, in the same phase.
+    fn take_from_buffers(&mut self, peers: u32) {
+        for member in 0..self.members {
+            let copy =
+                Step::local(Kind::Copy, at(member, 1), Pieces::run(0, peers), Landing::Nothing);
+            self.add(copy.wide(peers as f32));
         }
     }
 

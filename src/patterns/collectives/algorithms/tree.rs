@@ -9,8 +9,8 @@ use crate::patterns::collectives::Communicator;
 use crate::patterns::collectives::step::{Emit, Landing, Pieces, Step, at};
 use crate::schedule::Kind;
 
-/// A block's threads are split between the way up and the way down.
-const ONE_WAY: f32 = 0.5;
+/// A block's threads are split between the way up and the way down, which slows both.
+const ONE_WAY: f32 = 0.8;
 
 /// The edges of the first or second tree over `nodes` nodes, as parent and child, from the root.
 pub(super) fn binary_tree(nodes: usize, second: bool) -> impl Iterator<Item = (usize, usize)> {
