@@ -226,6 +226,17 @@ fn labels_timestamps_glued_output_and_encodings_change_nothing() {
 }
 
 #[test]
+fn a_late_log_is_still_a_log_and_goal_is_still_goal() {
+    let log = job(2, |process, _| process.call("Broadcast", 1001, 0, OF_TWO)).concat();
+    let late = "loading the model\n".repeat(10_000) + &log;
+    let goal = "// as with NCCL version 2.27\nnum_ranks 1\nrank 0 {\nc: calc 1000\n}\n";
+    let folder = Folder::new().with("slurm-7.out", late).with("goal.out", goal);
+    for name in ["slurm-7.out", "goal.out"] {
+        assert_eq!(folder.run(&format!("{name} {BYTES_ONLY} --format json")).makespan_ns(), 1000.0);
+    }
+}
+
+#[test]
 fn torn_lines_and_missing_calls_are_counted() {
     let calls = |process: Process, _| {
         (1..=3).fold(process, |process, step| process.call("Broadcast", 1000 * step + 1, 0, OF_TWO))

@@ -1,6 +1,7 @@
 //! Lanes, which run one operation at a time in the order in which they became able to run.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::sharing::Sharing;
 use super::{Engine, LOCAL, Step, Task};
@@ -106,7 +107,7 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         &mut self,
         Task { rank, op }: Task,
         work: Work,
-        std::ops::Range { start, end }: std::ops::Range<Time>,
+        Range { start, end }: Range<Time>,
         per_byte: Time,
         noise: Time,
     ) {

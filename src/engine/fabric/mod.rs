@@ -16,7 +16,7 @@ pub(crate) mod tests;
 
 use std::collections::VecDeque;
 
-use costs::Costs;
+use costs::{Cost, Costs};
 use lanes::{Lane, LocalWork};
 use messages::Message;
 use outlets::Outlets;
@@ -205,7 +205,7 @@ impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {
     }
 
     /// Sets the bytes that `costs` priced last moving.
-    fn start_flow(&mut self, owner: u32, cost: &costs::Cost) -> Result<()> {
+    fn start_flow(&mut self, owner: u32, cost: &Cost) -> Result<()> {
         for &link in self.costs.links() {
             let bytes = &mut self.link_bytes[link as usize];
             *bytes = bytes.saturating_add(cost.wire_bytes);

@@ -107,7 +107,7 @@ impl Joiner<'_> {
         }
         let (index, forming) = (indices[*passed], &mut self.forming[indices[*passed]]);
         match facts.rank {
-            Some(rank) => drop(forming.ranked.insert(rank, handle)),
+            Some(rank) => _ = forming.ranked.insert(rank, handle),
             None => forming.unranked.push(handle),
         }
         forming.is_guessed |= !matches!(key, Key::Tied(_));
@@ -145,11 +145,9 @@ impl Joiner<'_> {
                     (self.log.handles[at].process, Some(parents.len() as u32), Some(rank))
                 };
                 let slots: Vec<_> = (0..).zip(&parents).map(slot).collect();
+                let tie = Tie::Split { parent, number: Some(number), colour };
                 for handle in self.take_alike(&mut spare, &slots) {
-                    self.join(
-                        handle,
-                        Key::Tied(Tie::Split { parent, number: Some(number), colour }),
-                    );
+                    self.join(handle, Key::Tied(tie));
                 }
             }
             parent += 1;
@@ -163,7 +161,7 @@ impl Joiner<'_> {
         for handle in self.forming[parent].handles() {
             let coloured = (0..).zip(splits(handle)).filter(|(_, split)| split.0 >= 0);
             coloured.for_each(|(number, split)| {
-                children.entry((number, split.0)).or_default().push(handle)
+                children.entry((number, split.0)).or_default().push(handle);
             });
         }
         for ((number, _), handles) in &mut children {

@@ -168,12 +168,10 @@ fn read_membership(text: &str, writer: Writer<'_>, log: &mut Log) -> Result<()> 
     });
     let is_ended = text.contains(" START") || text.contains(" COMPLETE");
     let id = words.text("commId").filter(|_| is_ended).map(|id| Tie::Id(identity(id)));
-    let bus = words.text("busId").filter(|_| is_ended);
     let facts = Facts {
         size: words.number("nranks"),
         rank: Some(rank),
         device: words.number("cudaDev"),
-        bus: bus.and_then(|bus| u64::from_str_radix(bus, 16).ok()),
         tie: split.or(id),
     };
     let is_new = text.contains("Init START");

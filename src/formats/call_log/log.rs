@@ -37,7 +37,6 @@ pub(super) struct Facts {
     pub(super) size: Option<u32>,
     pub(super) rank: Option<u32>,
     pub(super) device: Option<u32>,
-    pub(super) bus: Option<u64>,
     pub(super) tie: Option<Tie>,
 }
 
@@ -159,7 +158,6 @@ impl Log {
             size: known.size.or(new.size),
             rank: known.rank.or(new.rank),
             device: known.device.or(new.device),
-            bus: known.bus.or(new.bus),
             tie: known.tie.or(new.tie),
         };
         new.size.map_or(Ok(0), |size| self.limits.check_ranks(size.into())).map(drop)

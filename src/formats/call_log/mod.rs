@@ -52,10 +52,16 @@ pub(crate) fn recognises(source: &Source) -> bool {
     let head = source.head_text();
     // A job may print much of its own before the library's first line.
     let is_named_log = source.path().extension().is_some_and(|end| end == "log" || end == "out");
-    recorder::binary::recognises(source.head())
-        || recorder::text::recognises(&head)
+    let is_log = recorder::text::recognises(&head)
         || debug_text::recognises(&head)
-        || is_named_log && !head.to_lowercase().contains("num_ranks")
+        || is_named_log && !head.contains('\0');
+    // GOAL may have such a name too, or quote a log in a comment.
+    let starts_goal = |line: &str| {
+        let mut words = line.split_whitespace();
+        words.next().is_some_and(|word| word.eq_ignore_ascii_case("num_ranks"))
+            && words.next().is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    recorder::binary::recognises(source.head()) || is_log && !head.lines().any(starts_goal)
 }
 
 /// `others` are the logs of the other processes.

@@ -120,8 +120,8 @@ impl Sharing for FairSharing {
         while let Some(link) = self.allocation.changed_links.pop() {
             let ends = self.allocation.held_by(link).map(|flow| self.progress[flow as usize].end);
             match ends.min() {
-                Some(end) => drop(self.bottlenecks.push(link, Reverse(end))),
-                None => drop(self.bottlenecks.remove(&link)),
+                Some(end) => _ = self.bottlenecks.push(link, Reverse(end)),
+                None => _ = self.bottlenecks.remove(&link),
             }
         }
         let shared = self.bottlenecks.peek().map(|(_, end)| end.0);

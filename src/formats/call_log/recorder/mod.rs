@@ -80,13 +80,17 @@ impl Direct {
     }
 }
 
+/// The host's first label in `NAME.PID.HOST.EXTENSION`, or nothing if the file has been renamed.
+fn host_in(name: &str) -> String {
+    let is_number = |part: &&str| part.parse::<u32>().is_ok();
+    let host = name.split('.').skip_while(|part| !is_number(part)).find(|part| !is_number(part));
+    host.filter(|host| !["json", "bin"].contains(host)).unwrap_or_default().to_owned()
+}
+
 impl<'a> Recording<'a> {
     fn new(source: &Source, is_binary: bool, log: &'a mut Log) -> Self {
         let file = log.add_file(source, is_binary);
-        let name = source.path().file_name().unwrap_or_default().to_string_lossy();
-        // `NAME.PID.HOST.EXTENSION`. Of the host, the first label tells nodes apart.
-        let mut parts = name.split('.').skip(1).skip_while(|part| part.parse::<u32>().is_err());
-        let host = parts.nth(1).unwrap_or_default().to_owned();
+        let host = host_in(&source.path().file_name().unwrap_or_default().to_string_lossy());
         Self { log, file, host, groups: FxHashMap::default(), direct: None }
     }
 
@@ -103,7 +107,7 @@ impl<'a> Recording<'a> {
                 let handle = self.log.open(writer, communicator);
                 let (size, rank, device) = (Some(size), Some(rank), Some(device));
                 let tie = Some(Tie::Id(id));
-                self.log.learn(handle, Facts { size, rank, device, bus: None, tie })?;
+                self.log.learn(handle, Facts { size, rank, device, tie })?;
             }
             Entry::Split { parent, colour, key } => {
                 let parent = self.log.handle(writer, parent);
