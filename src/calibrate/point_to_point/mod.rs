@@ -41,7 +41,7 @@ pub(crate) fn placed(topology: &Topology, places: &[Place]) -> Topology {
     if sites.is_empty() {
         topology.clone()
     } else {
-        topology.clone() /*with_sites*/
+        topology.clone().with_sites(&sites)
     }
 }
 
