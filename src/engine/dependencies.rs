@@ -1,5 +1,7 @@
 //! Counts down each operation's predecessors, and releases it when none is left.
 
+use rustc_hash::FxHashMap;
+
 use crate::memory::{large_zeroed, prefetch};
 use crate::schedule::{Dependent, Kind, OpId};
 use crate::{Schedule, Time};
@@ -7,7 +9,10 @@ use crate::{Schedule, Time};
 /// Which operations of a run may start.
 pub(crate) struct Dependencies<'a> {
     schedule: &'a Schedule,
-    waiting_for: Vec<u32>,
+    /// A byte each, so that the counters of thousands of ranks stay in the cache.
+    waiting_for: Vec<u8>,
+    /// What does not fit in a counter that is full.
+    excess: FxHashMap<OpId, u32>,
     /// The latest start or finish that an operation has waited for, in picoseconds. Empty if the
     /// engine has no use for it.
     earliest: Vec<u64>,
@@ -19,7 +24,13 @@ impl<'a> Dependencies<'a> {
     pub(crate) fn new(schedule: &'a Schedule, keep_times: bool) -> Self {
         let operations = schedule.operations();
         let earliest = large_zeroed(if keep_times { operations } else { 0 });
-        Self { schedule, waiting_for: large_zeroed(operations), earliest, finished: 0 }
+        Self {
+            schedule,
+            waiting_for: large_zeroed(operations),
+            excess: FxHashMap::default(),
+            earliest,
+            finished: 0,
+        }
     }
 
     /// Sets up a rank, which must come before anything of it starts. Fills `roots` with its
@@ -27,7 +38,10 @@ impl<'a> Dependencies<'a> {
     pub(crate) fn begin(&mut self, rank: u32, roots: &mut Vec<OpId>) {
         for op in self.schedule.op_ids(rank) {
             for dependent in self.schedule.dependents(op) {
-                self.waiting_for[dependent.of(op).index()] += 1;
+                match &mut self.waiting_for[dependent.of(op).index()] {
+                    &mut u8::MAX => *self.excess.entry(dependent.of(op)).or_default() += 1,
+                    count => *count += 1,
+                }
             }
         }
         roots.clear();
@@ -58,11 +72,19 @@ impl<'a> Dependencies<'a> {
         if let Some(earliest) = self.earliest.get_mut(later.index()) {
             *earliest = time.as_ps().max(*earliest);
         }
+        if self.waiting_for[later.index()] == u8::MAX && self.take_excess(later) {
+            return;
+        }
         let waiting_for = &mut self.waiting_for[later.index()];
         *waiting_for -= 1;
         if *waiting_for == 0 {
             release(later);
         }
+    }
+
+    #[cold]
+    fn take_excess(&mut self, op: OpId) -> bool {
+        self.excess.get_mut(&op).filter(|excess| **excess > 0).map(|excess| *excess -= 1).is_some()
     }
 
     /// When a released operation's predecessors allow it to start; zero if times are not kept.
@@ -80,16 +102,28 @@ impl<'a> Dependencies<'a> {
         self.finished
     }
 
-    /// Starts loading what the release of `op`'s dependents reads, and what follows it: a rank
-    /// tends to run its operations in the order stated.
+    /// Starts loading an operation and the counters near it, where its dependents tend to be.
     #[inline(always)]
     pub(crate) fn prefetch(&self, op: OpId) {
+        prefetch(self.schedule.ops(), op.index());
+        prefetch(self.schedule.ops(), op.index() + 1);
+        prefetch(&self.waiting_for, op.index() + 1);
+    }
+
+    /// Starts loading the list of an operation's dependents.
+    #[inline(always)]
+    pub(crate) fn prefetch_list(&self, op: OpId) {
         let dependents = self.schedule.dependents(op);
         prefetch(dependents, 0);
-        prefetch(dependents, 24);
-        prefetch(&self.waiting_for, op.index() + 1);
-        prefetch(&self.waiting_for, op.index() + 24);
-        prefetch(self.schedule.ops(), op.index() + 14);
+        prefetch(dependents, dependents.len());
+    }
+
+    /// Starts loading the dependents of an operation that has several.
+    #[inline(always)]
+    pub(crate) fn prefetch_dependents(&self, op: OpId) {
+        for dependent in self.schedule.dependents(op).iter().skip(1).step_by(2).take(16) {
+            prefetch(self.schedule.ops(), dependent.of(op).index());
+        }
     }
 }
 

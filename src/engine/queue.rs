@@ -12,10 +12,10 @@ use crate::Time;
 
 const BUCKETS: usize = 8 * 256;
 /// A bucket up to this size is cheaper to sort than to spread.
-const SORTED_BUCKET: usize = 64;
+const SMALL_BUCKET: usize = 128;
 /// How far apart buckets may be that are served together. What is pushed into their range while
 /// they are served takes the slow way.
-const NEIGHBOURS: usize = 8;
+const NEIGHBOURS: usize = 12;
 
 /// Events run in order of `time`, then of `order`.
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +69,8 @@ pub(crate) struct EventQueue<T> {
     lists: Vec<Vec<Event<T>>>,
     /// Emptied lists, the one most likely to be in the cache last.
     spare: Vec<u16>,
+    /// Room for sorting.
+    keys: Vec<u64>,
 }
 
 impl<T: Copy> EventQueue<T> {
@@ -83,6 +85,7 @@ impl<T: Copy> EventQueue<T> {
             occupied_words: 0,
             lists: Vec::new(),
             spare: Vec::new(),
+            keys: Vec::new(),
         }
     }
 
@@ -167,47 +170,72 @@ impl<T: Copy> EventQueue<T> {
         usize::from(list) - 1
     }
 
+    fn list(&self, bucket: usize) -> &[Event<T>] {
+        &self.lists[usize::from(self.buckets[bucket]) - 1]
+    }
+
     /// Replaces `current`, which has been served, by the earliest events.
     #[inline(never)]
     fn refill(&mut self) -> Option<()> {
-        loop {
+        // Otherwise every list would in time grow to the size of the largest bucket.
+        if self.current.capacity() > 4 * self.current.len() + 4096 {
+            self.current = Vec::new();
+        }
+        self.current.clear();
+        self.position = 0;
+        while self.current.is_empty() {
             let bucket = self.earliest_bucket()?;
-            // Otherwise every list would in time grow to the size of the largest bucket.
-            if self.current.capacity() > 4 * self.current.len() + 4096 {
-                self.current = Vec::new();
+            if self.is_small(bucket) {
+                self.take_small(bucket)
+            } else {
+                self.take_or_spread(bucket)
             }
-            self.current.clear();
-            self.position = 0;
-            let list = self.close(bucket);
-            std::mem::swap(&mut self.current, &mut self.lists[list]);
+        }
+        self.horizon = self.current.last()?.time.as_ps();
+        Some(())
+    }
 
-            let times = self.current.iter().map(|event| event.time.as_ps());
-            let (first, last) =
-                times.fold((u64::MAX, 0), |(first, last), time| (time.min(first), time.max(last)));
-            if first == last || self.current.len() <= SORTED_BUCKET {
-                // The stable sort is the one that merges runs which are in order already.
-                self.current.sort_by_key(Event::key);
-                self.add_neighbours(bucket);
-                self.horizon = self.current.last()?.time.as_ps();
-                return Some(());
-            }
-            self.horizon = first;
-            let events = std::mem::take(&mut self.current);
-            events.iter().for_each(|&event| self.file(event));
-            self.current = events;
+    /// Whether a bucket's events fit the keys of [`take_small`](Self::take_small).
+    fn is_small(&self, bucket: usize) -> bool {
+        bucket < 4 * 256 && self.list(bucket).len() <= SMALL_BUCKET
+    }
+
+    /// Takes the small buckets from `first` on, so that there is something to look ahead to.
+    fn take_small(&mut self, first: usize) {
+        let is_near = |bucket: usize| bucket / 256 == first / 256 && bucket - first <= NEIGHBOURS;
+        while let Some(bucket) =
+            self.earliest_bucket().filter(|&it| is_near(it) && self.is_small(it))
+        {
+            let list = self.close(bucket);
+            let events = &mut self.lists[list];
+            // Plain integers sort without branches: three bytes of time, the order, the index.
+            let key = |(index, event): (u64, &Event<T>)| {
+                event.time.as_ps() << 40 | u64::from(event.order) << 8 | index
+            };
+            self.keys.clear();
+            self.keys.extend((0..).zip(events.iter()).map(key));
+            self.keys.sort_unstable();
+            self.current.extend(self.keys.iter().map(|&key| events[usize::from(key as u8)]));
+            events.clear();
         }
     }
 
-    /// Adds the small buckets just after `bucket`, so that there is something to look ahead to.
-    fn add_neighbours(&mut self, bucket: usize) {
-        let is_near = |next: &usize| next / 256 == bucket / 256 && next - bucket <= NEIGHBOURS;
-        while let Some(next) = self.earliest_bucket().filter(is_near)
-            && self.lists[usize::from(self.buckets[next]) - 1].len() <= SORTED_BUCKET
-        {
-            let list = self.close(next);
-            self.lists[list].sort_by_key(Event::key);
-            self.current.append(&mut self.lists[list]);
+    /// Takes a bucket that holds a single time, and spreads any other over the lower levels.
+    fn take_or_spread(&mut self, bucket: usize) {
+        let list = self.close(bucket);
+        let mut events =
+            std::mem::replace(&mut self.lists[list], std::mem::take(&mut self.current));
+        let times = events.iter().map(|event| event.time.as_ps());
+        let (first, last) =
+            times.fold((u64::MAX, 0), |(first, last), time| (time.min(first), time.max(last)));
+        if first == last {
+            // The stable sort is the one that merges runs which are in order already.
+            events.sort_by_key(|event| event.order);
+        } else {
+            self.horizon = first;
+            events.drain(..).for_each(|event| self.file(event));
         }
+        self.current = events;
     }
 }
 

@@ -24,8 +24,8 @@ impl Tally {
     }
 
     #[inline(always)]
-    pub(crate) fn matched(&mut self, schedule: &Schedule, send: OpId, recv: OpId) {
-        if schedule.op(recv).size() < schedule.op(send).size() {
+    pub(crate) fn matched(&mut self, send: OpId, size: Bytes, recv: OpId, room: Bytes) {
+        if room < size {
             self.short_receives += 1;
             self.first_short_receive.get_or_insert((send, recv));
         }

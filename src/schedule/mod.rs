@@ -20,7 +20,6 @@ pub(crate) use origin::{Label, Origin};
 pub(crate) use part::Part;
 
 use crate::error::Location;
-use crate::memory::prefetch;
 use crate::{Error, Limits, Result};
 
 /// An operation's place in a schedule: ranks in order, and each rank's operations as added.
@@ -44,7 +43,7 @@ pub(crate) struct Lane {
 }
 
 /// An edge to an operation that waits for this one. It holds a distance, so ranks can be moved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Dependent(i32);
 
 impl Dependent {
@@ -66,7 +65,7 @@ impl Dependent {
 /// What every rank does, and in which order. Immutable, so runs on many threads can share one.
 #[derive(Clone, Debug)]
 pub struct Schedule {
-    /// Ends with one more rank start and one more operation, so that every range has an end.
+    /// Ends with one more rank start, so that every range has an end.
     data: Part,
     groups: Vec<Vec<u32>>,
     /// None, one for all ranks, or one for each.
@@ -111,10 +110,6 @@ impl Schedule {
     /// `whole` holds every rank, in order.
     pub(crate) fn from_part(mut whole: Part) -> Self {
         whole.starts.push(whole.end());
-        let mut end = Op::default();
-        end.first_dependent = whole.dependents.len() as u32;
-        whole.ops.reserve_exact(1);
-        whole.ops.push(end);
         Self { data: whole, groups: Vec::new(), files: Vec::new(), warnings: Vec::new() }
     }
 
@@ -147,7 +142,7 @@ impl Schedule {
 
     /// The number of operations on all ranks together.
     pub fn operations(&self) -> usize {
-        self.data.ops.len() - 1
+        self.data.ops.len()
     }
 
     /// What was odd about the input that this schedule was read from.
@@ -157,18 +152,11 @@ impl Schedule {
 
     /// Every operation, indexed by [`OpId`].
     pub(crate) fn ops(&self) -> &[Op] {
-        &self.data.ops[..self.operations()]
+        &self.data.ops
     }
 
     pub(crate) fn op(&self, id: OpId) -> &Op {
         &self.data.ops[id.index()]
-    }
-
-    /// Starts loading an operation and the next, which holds the end of its dependents.
-    #[inline(always)]
-    pub(crate) fn prefetch(&self, id: OpId) {
-        prefetch(&self.data.ops, id.index());
-        prefetch(&self.data.ops, id.index() + 2);
     }
 
     /// The indices in [`ops`](Self::ops) of a rank's operations.
@@ -192,9 +180,13 @@ impl Schedule {
     }
 
     /// What waits for `id`: `irequires` before `requires`, each in the order stated.
+    #[inline(always)]
     pub(crate) fn dependents(&self, id: OpId) -> &[Dependent] {
-        let (op, next) = (&self.data.ops[id.index()], &self.data.ops[id.index() + 1]);
-        &self.data.dependents[op.first_dependent as usize..next.first_dependent as usize]
+        let op = self.op(id);
+        match op.dependent_count as usize {
+            count @ (0 | 1) => &std::slice::from_ref(&op.dependents)[..count],
+            count => &self.data.dependents[op.dependents.0 as usize..][..count],
+        }
     }
 
     /// A rank's lanes by rising number. The first is always lane 0, used or not.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Dependent;
 use crate::units::{Bytes, Time};
 
 /// What an operation does.
@@ -181,26 +182,28 @@ impl Field {
     }
 }
 
-/// An operation as the engines read it: 28 bytes, since these are most of a run's memory.
+/// An operation as the engines read it: 32 bytes, since these are most of a run's memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C, packed(4))]
 pub(crate) struct Op {
     fields: u64,
     amount: u64,
     tag: u64,
-    pub(super) first_dependent: u32,
+    pub(super) dependent_count: u32,
+    /// A sole dependent itself, which saves a cache miss; otherwise where they start in the
+    /// schedule's array.
+    pub(super) dependents: Dependent,
 }
 
 impl Op {
     pub(super) const MOST_LANES: usize = 1 << LANE.bits;
 
-    pub(super) fn pack(operation: &Operation, lane_index: u32, first_dependent: u32) -> Self {
+    pub(super) fn pack(operation: &Operation, lane_index: u32) -> Self {
         let fields = KIND.pack(operation.kind as u32)
             | TRANSPORT.pack(operation.transport as u32)
             | NIC.pack(operation.nic)
             | LANE.pack(lane_index)
             | PEER.pack(operation.peer);
-        Self { fields, amount: operation.amount, tag: operation.tag, first_dependent }
+        Self { fields, amount: operation.amount, tag: operation.tag, ..Self::default() }
     }
 
     pub(super) fn unpack(self, lane_number: u32) -> Operation {

@@ -13,6 +13,7 @@ use crate::{Error, Limits, Result};
 pub(super) struct RankStart {
     pub(super) op: u32,
     pub(super) lane: u32,
+    dependent: u32,
     pub(super) origin: usize,
 }
 
@@ -35,6 +36,7 @@ impl Part {
         RankStart {
             op: self.ops.len() as u32,
             lane: self.lanes.len() as u32,
+            dependent: self.dependents.len() as u32,
             origin: self.origins.len(),
         }
     }
@@ -63,7 +65,7 @@ impl Part {
                 0 => 0,
                 number => lanes.partition_point(|lane| lane.number < number),
             };
-            self.ops.push(Op::pack(operation, lane as u32, 0));
+            self.ops.push(Op::pack(operation, lane as u32));
         }
         self.push_dependents(program, start.op as usize)
     }
@@ -100,23 +102,26 @@ impl Part {
             if edge.earlier.max(edge.later) as usize >= ops.len() {
                 return Err(Error::refused("a dependency names an operation of another rank"));
             }
-            ops[edge.earlier as usize].first_dependent += 1;
+            ops[edge.earlier as usize].dependent_count += 1;
             any_on_start |= edge.on_start;
         }
-        let mut end = self.dependents.len() as u32;
-        for op in ops.iter_mut() {
-            end += op.first_dependent;
-            op.first_dependent = end;
+        let mut end = self.dependents.len() as i32;
+        for op in ops.iter_mut().filter(|op| op.dependent_count > 1) {
+            end += op.dependent_count as i32;
+            op.dependents.0 = end;
         }
-        reserve_large(&mut self.dependents, program.edges.len());
         self.dependents.resize(end as usize, Dependent(0));
-        // Each list is filled from its end, which leaves `first_dependent` at its start.
+        // Each list is filled from its end, which leaves its operation pointing at its start.
         for on_start in [false, true].into_iter().take(1 + usize::from(any_on_start)) {
             for edge in program.edges.iter().rev().filter(|edge| edge.on_start == on_start) {
                 let op = &mut ops[edge.earlier as usize];
-                op.first_dependent -= 1;
-                self.dependents[op.first_dependent as usize] =
-                    Dependent::new(edge.earlier, edge.later, on_start);
+                let dependent = Dependent::new(edge.earlier, edge.later, on_start);
+                if op.dependent_count == 1 {
+                    op.dependents = dependent;
+                } else {
+                    op.dependents.0 -= 1;
+                    self.dependents[op.dependents.0 as usize] = dependent;
+                }
             }
         }
         Ok(())
@@ -130,26 +135,21 @@ impl Part {
     /// Appends the programs at `positions` in `other`.
     pub(super) fn append_ranks(&mut self, other: &Self, positions: Range<usize>) -> Result<()> {
         let start_of = |position: usize| other.starts.get(position).copied().unwrap_or(other.end());
-        let dependents_of = |op: u32| {
-            other
-                .ops
-                .get(op as usize)
-                .map_or(other.dependents.len(), |op| op.first_dependent as usize)
-        };
         let (from, to, here) = (start_of(positions.start), start_of(positions.end), self.end());
         let ops = &other.ops[from.op as usize..to.op as usize];
-        let dependents = dependents_of(from.op)..dependents_of(to.op);
+        let dependents = from.dependent as usize..to.dependent as usize;
         self.check_room(ops.len(), dependents.len())?;
 
         self.starts.extend(other.starts[positions].iter().map(|start| RankStart {
             op: start.op - from.op + here.op,
             lane: start.lane - from.lane + here.lane,
+            dependent: start.dependent - from.dependent + here.dependent,
             origin: start.origin - from.origin + here.origin,
         }));
-        let shift = (self.dependents.len() as u32).wrapping_sub(dependents.start as u32);
+        let shift = here.dependent as i32 - from.dependent as i32;
         reserve_large(&mut self.ops, ops.len());
         self.ops.extend(ops.iter().map(|&(mut op)| {
-            op.first_dependent = op.first_dependent.wrapping_add(shift);
+            op.dependents.0 += if op.dependent_count > 1 { shift } else { 0 };
             op
         }));
         reserve_large(&mut self.dependents, dependents.len());

@@ -98,6 +98,7 @@ impl PerByte {
     }
 
     /// The cost of `bytes`, multiplied first and rounded once.
+    #[inline]
     pub fn times(self, bytes: Bytes) -> Time {
         Time::from_ps_f64(self.picoseconds * bytes.0 as f64)
     }

@@ -35,10 +35,14 @@ impl Time {
     }
 
     /// Rounds to the nearest picosecond.
+    #[inline]
     pub(crate) fn from_ps_f64(picoseconds: f64) -> Self {
-        // Rounds by hand because `f64::round` is a library call on baseline x86-64.
-        let whole = picoseconds as u64;
-        Self(whole.saturating_add(u64::from(picoseconds - whole as f64 >= 0.5)))
+        if !(0.0..1e18).contains(&picoseconds) {
+            return Self(picoseconds as u64);
+        }
+        // On baseline x86-64, `f64::round` is a library call and unsigned conversions are slow.
+        let whole = picoseconds as i64;
+        Self(whole as u64 + u64::from(picoseconds - whole as f64 >= 0.5))
     }
 
     /// Rounds to the nearest picosecond.

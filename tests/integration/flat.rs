@@ -139,3 +139,15 @@ fn check_judges_at_the_eager_limit_that_it_prints() {
     let report = simgoal(&format!("check {file} -S 1MiB --format json")).json();
     assert_eq!((&report["verdict"], &report["ranks"]), (&"ok".into(), &2.into()));
 }
+
+#[test]
+fn an_operation_waits_for_the_last_of_many_predecessors() {
+    for count in [254, 255, 256, 1000] {
+        let schedule = Schedule::build(1, |_, program| {
+            let calc = |lane: u32| Operation::calc(Time::from_ns(lane.into())).lane(lane);
+            let calcs: Vec<_> = (1..=count).map(|lane| program.add(calc(lane))).collect();
+            program.add_after(Operation::calc(Time::from_ns(7)), calcs);
+        });
+        assert_eq!(makespan(&schedule.unwrap()), Time::from_ns(u64::from(count) + 7));
+    }
+}

@@ -140,7 +140,8 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         let message = &mut self.messages[id];
         message.recv = Some(recv);
         self.observer.matched(message.send.op, recv);
-        self.tally.matched(self.schedule, message.send.op, recv);
+        let size = |op: OpId| self.schedule.op(op).size();
+        self.tally.matched(message.send.op, size(message.send.op), recv, size(recv));
         if message.is_rendezvous {
             let requested = message.ready + message.latency;
             if self.now > requested {

@@ -4,12 +4,14 @@
 //! This file decides when a step runs; `steps` says what it does.
 
 mod lines;
+mod messages;
 #[cfg(test)]
 pub(crate) mod reference;
 mod resources;
 mod steps;
 
 use lines::Lines;
+use messages::{InFlight, Messages};
 use resources::{Resources, Side};
 use rustc_hash::FxHashMap;
 
@@ -31,14 +33,11 @@ struct Step {
     op: OpId,
     /// The owner of `op`.
     rank: u32,
-    /// The lane that handles a message, or one of the two marks below.
-    lane: u32,
+    /// The message's place in `messages`, or `NO_MESSAGE` for the operation itself.
+    message: u32,
 }
 
-/// The step is the operation itself.
-const OWN_LANE: u32 = u32::MAX;
-/// The step is a message that has not arrived yet.
-const UNCHOSEN: u32 = u32::MAX - 1;
+const NO_MESSAGE: u32 = u32::MAX;
 
 /// What a step that holds a lane waits for.
 #[derive(Clone, Copy)]
@@ -60,8 +59,9 @@ struct Engine<'a, O> {
     dependencies: Dependencies<'a>,
     /// What the present step has released, with their ranks.
     released: Vec<(u32, OpId)>,
-    /// An unexpected message keeps the time at which it frees its lane.
-    matcher: Matcher<Time>,
+    messages: Messages,
+    /// An unexpected message keeps its place in `messages`.
+    matcher: Matcher<u32>,
     resources: Resources<'a>,
     lines: Lines<(u32, u32)>,
     /// The heads of lines wait here for a NIC, since any number of lanes can share one.
@@ -121,6 +121,7 @@ impl<'a, O: Observer> Engine<'a, O> {
             // A rank's only lane is never free before a predecessor has finished.
             dependencies: Dependencies::new(schedule, !one_lane_each),
             released: Vec::new(),
+            messages: Messages::default(),
             matcher: Matcher::new(schedule.ranks()),
             resources: Resources::new(schedule),
             lines: Lines::new(3 * schedule.total_lanes()),
@@ -141,7 +142,7 @@ impl<'a, O: Observer> Engine<'a, O> {
                 self.step(Event {
                     time: Time::ZERO,
                     order,
-                    what: Step { op, rank, lane: OWN_LANE },
+                    what: Step { op, rank, message: NO_MESSAGE },
                 });
             }
         }
@@ -160,42 +161,49 @@ impl<'a, O: Observer> Engine<'a, O> {
     /// Loads what the coming steps will read, each link of the chain a few steps before the next.
     #[inline(always)]
     fn prefetch(&self) {
-        let receiver =
-            |step: &Step| (step.lane != OWN_LANE).then(|| self.schedule.op(step.op).peer());
-        let receive =
-            |distance| self.matcher.oldest_posted(receiver(self.queue.upcoming(distance)?)?);
-        if let Some(step) = self.queue.upcoming(20) {
-            self.schedule.prefetch(step.op);
+        let upcoming = |distance| {
+            self.queue.upcoming(distance).map(|step| (step, self.messages.get(step.message)))
+        };
+        match self.queue.upcoming(20) {
+            Some(step) if step.message == NO_MESSAGE => self.dependencies.prefetch(step.op),
+            Some(step) => self.messages.prefetch(step.message),
+            None => {}
         }
-        if let Some(step) = self.queue.upcoming(12) {
-            match receiver(step) {
-                Some(rank) => self.matcher.prefetch(rank),
-                None => self.dependencies.prefetch(step.op),
+        match upcoming(13) {
+            Some((_, Some(message))) => self.matcher.prefetch(message.send.peer()),
+            Some((step, None)) => self.dependencies.prefetch_list(step.op),
+            None => {}
+        }
+        match upcoming(7) {
+            Some((step, Some(InFlight { send, .. }))) => {
+                let envelope = Envelope { source: step.rank, tag: send.tag() };
+                self.matcher
+                    .likely_receive(send.peer(), envelope)
+                    .inspect(|&recv| self.dependencies.prefetch(recv));
             }
+            Some((step, None)) => self.dependencies.prefetch_dependents(step.op),
+            None => {}
         }
-        receive(8).inspect(|&recv| self.schedule.prefetch(recv));
-        receive(4).inspect(|&recv| self.dependencies.prefetch(recv));
     }
 
     #[inline(always)]
-    fn step(&mut self, mut event: Event<Step>) {
-        let Event { time, what: Step { op: id, rank, lane }, .. } = event;
-        let op = self.schedule.op(id);
-        if op.kind() == Kind::Recv {
-            self.post(time, rank, id);
+    fn step(&mut self, event: Event<Step>) {
+        let Event { time, what: step, .. } = event;
+        let claim = if step.message != NO_MESSAGE {
+            self.claim_for_message(step)
+        } else if self.schedule.op(step.op).kind() == Kind::Recv {
+            self.post(time, step);
             return self.queue_released();
-        }
-        if lane == UNCHOSEN {
-            event.what.lane = self.choose_lane(rank, op);
-        }
-        let claim = self.claim(event.what, op);
+        } else {
+            self.claim_for_operation(step)
+        };
         if self.free_at(claim) > time {
             return self.wait(event, claim);
         }
         match claim.nic {
-            None => self.work(time, rank, id, claim.lane),
-            Some(nic) if lane == OWN_LANE => self.send(time, rank, id, claim.lane, nic),
-            Some(nic) => self.handle(time, rank, id, claim.lane, nic),
+            None => self.work(time, step, claim.lane),
+            Some(nic) if step.message == NO_MESSAGE => self.send(time, step, claim.lane, nic),
+            Some(nic) => self.handle(time, step, claim.lane, nic),
         }
         if let Some(next) = self.lines.leave(claim.line, event.order) {
             self.queue.push(Event { time: self.free_at(claim), ..next });
@@ -226,16 +234,27 @@ impl<'a, O: Observer> Engine<'a, O> {
     }
 
     #[inline(always)]
-    fn claim(&mut self, step: Step, op: &Op) -> Claim {
-        let (rank, lane, side) = match step.lane {
-            OWN_LANE => (step.rank, self.lane_of(step.rank, op), Side::Out),
-            lane => (op.peer(), lane, Side::In),
-        };
-        if op.kind() != Kind::Send {
-            return Claim { lane, nic: None, line: 3 * lane + 2 };
+    fn claim_for_operation(&mut self, step: Step) -> Claim {
+        let op = self.schedule.op(step.op);
+        let lane = self.lane_of(step.rank, op);
+        match op.kind() {
+            Kind::Send => self.claim_with_nic(step.rank, lane, op.nic(), Side::Out),
+            _ => Claim { lane, nic: None, line: 3 * lane + 2 },
         }
-        let nic = self.resources.nic(rank, op.nic(), side);
-        let line = if op.nic() == 0 && (lane as usize) < self.schedule.total_lanes() {
+    }
+
+    #[inline(always)]
+    fn claim_for_message(&mut self, step: Step) -> Claim {
+        let InFlight { send, lane, .. } = self.messages[step.message];
+        let lane = lane.unwrap_or_else(|| self.choose_lane(step.rank, &send));
+        self.messages[step.message].lane = Some(lane);
+        self.claim_with_nic(send.peer(), lane, send.nic(), Side::In)
+    }
+
+    #[inline(always)]
+    fn claim_with_nic(&mut self, rank: u32, lane: u32, number: u32, side: Side) -> Claim {
+        let nic = self.resources.nic(rank, number, side);
+        let line = if number == 0 && (lane as usize) < self.schedule.total_lanes() {
             3 * lane + side as u32
         } else {
             self.lines.slots.extra((lane, nic))
@@ -302,7 +321,7 @@ impl<'a, O: Observer> Engine<'a, O> {
             }
             self.push(
                 due.max(self.dependencies.earliest(id)),
-                Step { op: id, rank, lane: OWN_LANE },
+                Step { op: id, rank, message: NO_MESSAGE },
             );
         }
         self.released.clear();

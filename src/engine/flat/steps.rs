@@ -1,7 +1,8 @@
 //! What each step of the flat model costs, and what it releases.
 
+use super::messages::InFlight;
 use super::resources::Side;
-use super::{Engine, Step, UNCHOSEN, is_rendezvous};
+use super::{Engine, Step, is_rendezvous};
 use crate::engine::matching::{Envelope, Message};
 use crate::engine::observer::{Flight, Observer, Resource, Span, Work};
 use crate::schedule::{Kind, Op, OpId};
@@ -16,7 +17,7 @@ fn charged_bytes(op: &Op) -> Bytes {
 impl<O: Observer> Engine<'_, O> {
     /// A calc takes its time; a copy or a reduction takes O for each byte.
     #[inline(always)]
-    pub(super) fn work(&mut self, now: Time, rank: u32, id: OpId, lane: u32) {
+    pub(super) fn work(&mut self, now: Time, Step { op: id, rank, .. }: Step, lane: u32) {
         let op = self.schedule.op(id);
         let busy = match op.kind() {
             Kind::Calc => op.duration(),
@@ -33,7 +34,7 @@ impl<O: Observer> Engine<'_, O> {
     }
 
     #[inline(always)]
-    pub(super) fn send(&mut self, now: Time, rank: u32, id: OpId, lane: u32, nic: u32) {
+    pub(super) fn send(&mut self, now: Time, Step { op: id, rank, .. }: Step, lane: u32, nic: u32) {
         let (op, parameters) = (self.schedule.op(id), self.parameters);
         let per_byte = parameters.overhead_per_byte.times(charged_bytes(op));
         let span = self.span(now, rank, id, Work::Send, parameters.overhead, per_byte);
@@ -43,7 +44,8 @@ impl<O: Observer> Engine<'_, O> {
 
         let departed = now + parameters.overhead;
         let arrived = departed + parameters.latency;
-        self.push(arrived, Step { op: id, rank, lane: UNCHOSEN });
+        let message = self.messages.add(op);
+        self.push(arrived, Step { op: id, rank, message });
         self.tally.sent(op.size());
         let (latency, transfer) = (parameters.latency, Time::ZERO);
         let flight = Flight {
@@ -67,10 +69,11 @@ impl<O: Observer> Engine<'_, O> {
         }
     }
 
-    /// The receiver takes in the message of `send`.
+    /// The receiver takes in a message.
     #[inline(always)]
-    pub(super) fn handle(&mut self, now: Time, source: u32, send: OpId, lane: u32, nic: u32) {
-        let (op, parameters) = (self.schedule.op(send), self.parameters);
+    pub(super) fn handle(&mut self, now: Time, step: Step, lane: u32, nic: u32) {
+        let (send, op, parameters) =
+            (step.op, &{ self.messages[step.message].send }, self.parameters);
         let transfer = parameters.gap_per_byte.times(charged_bytes(op));
         let per_byte = transfer.max(parameters.overhead_per_byte.times(charged_bytes(op)));
         let rank = op.peer();
@@ -78,14 +81,15 @@ impl<O: Observer> Engine<'_, O> {
         self.hold_lane(lane, span);
         self.hold_nic(nic, Resource::NicIn(op.nic()), span, transfer);
 
-        let message = Message { send, source, state: span.end };
+        self.messages[step.message].handled = span.end;
+        let message = Message { send, source: step.rank, state: step.message };
         if let Some(recv) = self.matcher.deliver(rank, op.tag(), message) {
             self.complete(now, rank, recv, message);
         }
     }
 
     #[inline(always)]
-    pub(super) fn post(&mut self, now: Time, rank: u32, recv: OpId) {
+    pub(super) fn post(&mut self, now: Time, Step { op: recv, rank, .. }: Step) {
         let op = self.schedule.op(recv);
         self.start(rank, recv, now);
         let wanted = Envelope { source: op.peer(), tag: op.tag() };
@@ -95,13 +99,14 @@ impl<O: Observer> Engine<'_, O> {
     }
 
     #[inline(always)]
-    fn complete(&mut self, now: Time, rank: u32, recv: OpId, message: Message<Time>) {
-        self.tally.matched(self.schedule, message.send, recv);
+    fn complete(&mut self, now: Time, rank: u32, recv: OpId, message: Message<u32>) {
+        let InFlight { send, handled, .. } = self.messages.remove(message.state);
+        self.tally.matched(message.send, send.size(), recv, self.schedule.op(recv).size());
         self.observer.matched(message.send, recv);
-        if is_rendezvous(self.schedule.op(message.send), &self.parameters) {
+        if is_rendezvous(&send, &self.parameters) {
             self.finish_rendezvous(now, message.source, message.send);
         }
-        self.finish(rank, recv, now.max(message.state));
+        self.finish(rank, recv, now.max(handled));
     }
 
     /// Moves the sender's lane and NIC forward to the match.

@@ -73,13 +73,13 @@ impl<T: Copy> Matcher<T> {
         self.posted.find(rank, envelope)
     }
 
-    /// The likeliest receive for a rank's next message, to prefetch for.
+    /// As [`receive_for`](Self::receive_for), if it is found quickly; to prefetch for.
     #[inline(always)]
-    pub(crate) fn oldest_posted(&self, rank: u32) -> Option<OpId> {
-        self.posted.front(rank)
+    pub(crate) fn likely_receive(&self, rank: u32, envelope: Envelope) -> Option<OpId> {
+        self.posted.find_in_list(rank, envelope)
     }
 
-    /// Starts loading what [`oldest_posted`](Self::oldest_posted) reads.
+    /// Starts loading a rank's posted receives.
     #[inline(always)]
     pub(crate) fn prefetch(&self, rank: u32) {
         self.posted.prefetch(rank);

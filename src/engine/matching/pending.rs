@@ -80,10 +80,11 @@ impl<T: Copy> Pending<T> {
         }
     }
 
-    /// The oldest entry, unless the rank has an index.
+    /// The oldest entry that matches, unless finding it takes an index.
     #[inline(always)]
-    pub(super) fn front(&self, rank: u32) -> Option<T> {
-        self.nodes.get(self.lists.get(rank as usize)?.first as usize).map(|node| node.value)
+    pub(super) fn find_in_list(&self, rank: u32, wanted: Envelope) -> Option<T> {
+        let Search::Found { node, .. } = self.search(rank, wanted) else { return None };
+        Some(self.nodes[node as usize].value)
     }
 
     #[inline(always)]
