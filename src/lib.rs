@@ -56,8 +56,6 @@
 //!
 //! `docs/flat-model.md` and `docs/fabric-model.md` in the repository state the rules in full.
 
-#![allow(dead_code, unused_imports)]
-
 mod analysis;
 mod calibrate;
 #[doc(hidden)]
@@ -77,6 +75,7 @@ mod predict;
 mod random;
 mod report;
 #[cfg(test)]
+#[expect(dead_code, reason = "unit tests need no programs")]
 #[path = "../tests/integration/support/requirements.rs"]
 mod requirements;
 mod schedule;

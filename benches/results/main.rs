@@ -1,7 +1,5 @@
 //! Rebuilds the tables in `results/`: `cargo bench --bench results -- TABLE`.
 
-#![allow(dead_code)]
-
 mod accuracy;
 mod explain;
 mod fabric;

@@ -34,7 +34,10 @@ impl Backend<'_> {
         if let Some(launcher) = self.launcher {
             command = Command::new(launcher);
             command.args(["-n", "2"]).arg(simgoal().get_program());
-            command.envs(["OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"].map(|name| (name, "1")));
+            command.envs(
+                ["OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"]
+                    .map(|name| (name, "1")),
+            );
         }
         command.args(arguments.split(' ')).arg(topology);
         timed(command.args(["--backend", self.name, "--ranks", "2", "--format", "json"]))?.json()
@@ -45,8 +48,11 @@ impl Backend<'_> {
         let calibration = self.report("calibrate --out", topology)?;
         let unseen = &calibration["outside_fit"];
         let mut patterns = Vec::new();
-        for (pattern, size) in PATTERNS.iter().flat_map(|pattern| PATTERN_SIZES.map(|size| (pattern, size))) {
-            let arguments = format!("validate --pattern {pattern} --size {size} --repetitions 15 --topo");
+        for (pattern, size) in
+            PATTERNS.iter().flat_map(|pattern| PATTERN_SIZES.map(|size| (pattern, size)))
+        {
+            let arguments =
+                format!("validate --pattern {pattern} --size {size} --repetitions 15 --topo");
             patterns.push(self.report(&arguments, topology)?["points"][0].clone());
         }
         let mut errors: Vec<f64> = patterns.iter().map(|point| number(&point["error"])).collect();
@@ -55,7 +61,10 @@ impl Backend<'_> {
 
         let source = calibration["notes"][0].as_str().unwrap_or_default();
         let title = match self.launcher {
-            Some(_) => format!("mpi, {}", source.split([':', ',']).nth(1).unwrap_or_default().trim().replace(" Version", "")),
+            Some(_) => format!(
+                "mpi, {}",
+                source.split([':', ',']).nth(1).unwrap_or_default().trim().replace(" Version", "")
+            ),
             None => self.name.to_owned(),
         };
         let row = vec![
@@ -92,7 +101,10 @@ fn parameters(calibration: &Value) -> String {
     let cell = |estimate: &Value| {
         let (value, unit) = (number(&estimate["value"]), text(&estimate["unit"]));
         let digits = if unit == "ns/B" { 4 } else { 0 };
-        format!("{value:.digits$} {unit}{}", if estimate["determined"] == true { "" } else { " (open)" })
+        format!(
+            "{value:.digits$} {unit}{}",
+            if estimate["determined"] == true { "" } else { " (open)" }
+        )
     };
     let header: Vec<&str> = estimates.iter().map(|estimate| text(&estimate["name"])).collect();
     table(&header, &[estimates.iter().map(cell).collect()])
@@ -108,8 +120,11 @@ fn grid(points: &[Value]) -> String {
         let (measured, predicted) = (number(&point["measured_ns"]), number(&point["predicted_ns"]));
         format!("{:.2} us, {:+.0} %", measured / 1e3, 100.0 * (predicted / measured - 1.0))
     };
-    let row = |&size: &u64| [Bytes(size).to_string()].into_iter().chain(of_size(size).map(cell)).collect();
-    let names = sizes.iter().take(1).flat_map(|&size| of_size(size)).map(|point| text(&point["name"]));
+    let row = |&size: &u64| {
+        [Bytes(size).to_string()].into_iter().chain(of_size(size).map(cell)).collect()
+    };
+    let names =
+        sizes.iter().take(1).flat_map(|&size| of_size(size)).map(|point| text(&point["name"]));
     let header: Vec<&str> = ["size"].into_iter().chain(names).collect();
     table(&header, &sizes.iter().map(row).collect::<Vec<_>>())
 }
@@ -117,12 +132,23 @@ fn grid(points: &[Value]) -> String {
 pub(crate) fn run(args: &Args) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let direct = |name| Backend { name, launcher: None };
-    let launched = args.launcher.iter().map(|launcher| Backend { name: "mpi", launcher: Some(launcher) });
-    let backends = [direct("host")].into_iter().chain(launched).chain(args.gpu.iter().map(|name| direct(name)));
+    let launched =
+        args.launcher.iter().map(|launcher| Backend { name: "mpi", launcher: Some(launcher) });
+    let backends = [direct("host")]
+        .into_iter()
+        .chain(launched)
+        .chain(args.gpu.iter().map(|name| direct(name)));
     let measured = backends.map(|backend| backend.measure(&folder.path().join("fitted.toml")));
     let (rows, sections): (Vec<_>, String) = measured.collect::<Result<_>>()?;
 
-    let header = ["backend", "schedules outside the fit", "median error", "90th percentile", "single patterns, median", "fitted points, median"];
+    let header = [
+        "backend",
+        "schedules outside the fit",
+        "median error",
+        "90th percentile",
+        "single patterns, median",
+        "fitted points, median",
+    ];
     let mut page = String::from("# Accuracy on real runs\n\n");
     write!(
         page,

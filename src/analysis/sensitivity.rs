@@ -89,7 +89,7 @@ impl Study<'_> {
     fn run(&self) -> Sensitivity {
         let baseline = self.baseline.as_ps() as f64;
         // A message that takes this long ends the run too late, whatever else happens.
-        let too_long = (2.0 * baseline).max(LATENCY_STEP).min(1e18);
+        let too_long = (2.0 * baseline).clamp(LATENCY_STEP, 1e18);
         let ((latency, added), (bandwidth, stretches)) = rayon::join(
             || self.survey(self.latency_curve(), LATENCY_STEP, too_long),
             || self.survey(self.bandwidth_curve(), STRETCH_STEP, MOST_STRETCH),

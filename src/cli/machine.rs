@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use crate::units::{Bytes, PerByte, Time};
-use crate::{Error, Limits, LogGops, Result, Topology};
+use crate::{Error, LogGops, Result, Topology};
 
 /// A topology, with changes to it and the placement of ranks on it.
 #[derive(clap::Args, Clone, Debug, Default)]

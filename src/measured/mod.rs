@@ -73,6 +73,7 @@ pub(crate) fn read(paths: &[PathBuf], given: &Given, limits: &Limits) -> Result<
 }
 
 /// One file that is open already.
+#[cfg(test)]
 pub(crate) fn read_one(source: Source, given: &Given) -> Result<Measurements> {
     let (path, mut all) = (source.path().to_owned(), Measurements::default());
     let mut reading = Reading::new(&path, given);

@@ -23,7 +23,7 @@ use std::io::{self, Write};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
-pub(crate) use table::{Table, spreadsheet_safe};
+pub(crate) use table::Table;
 
 pub(crate) use crate::units::counted;
 use crate::{Result, files};

@@ -71,11 +71,6 @@ impl RankBuilder {
         self.edges.push(Edge { later: later.0, earlier: earlier.0, on_start });
     }
 
-    /// Makes a lane stand for several thread blocks that share each operation's bytes.
-    pub(crate) fn set_blocks(&mut self, lane: u32, blocks: u32) {
-        self.set_lane(Lane { number: lane, blocks: blocks.max(1) as f32, share: 1.0 });
-    }
-
     /// Sets a lane's thread blocks and its share of the links that it uses.
     pub(crate) fn set_lane(&mut self, lane: Lane) {
         self.wide_lanes.push(lane);

@@ -30,8 +30,11 @@ impl Header {
     }
 }
 
+/// Finished points, each with its place in the sweep.
+type Rows = Vec<(usize, Row)>;
+
 /// The header and the rows of a journal; `None` if it is gone or has no whole line.
-pub(super) fn read(path: &Path) -> Result<Option<(Header, Vec<(usize, Row)>)>> {
+pub(super) fn read(path: &Path) -> Result<Option<(Header, Rows)>> {
     let text = match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         text => text.map_err(|error| Error::io(format_args!("read {}", path.display()), &error))?,

@@ -110,22 +110,6 @@ impl Fabric {
         self.node_kind(site.node).nearness().nics(site.gpu).first().copied()
     }
 
-    /// The number of NICs in the rank's node.
-    pub(crate) fn nics_of(&self, rank: u32) -> u32 {
-        self.node_kind(self.site(rank).node).nics
-    }
-
-    /// The `nic` that makes a send of `rank` leave by NIC `rail` of its node.
-    pub(crate) fn nic_number(&self, rank: u32, rail: u32) -> u32 {
-        let site = self.site(rank);
-        let near = self.node_kind(site.node).nearness().nics(site.gpu);
-        if self.whole_nodes {
-            rail
-        } else {
-            near.iter().position(|&nic| nic == rail).unwrap_or(0) as u32
-        }
-    }
-
     /// The link that the reads and writes of the rank's GPU share.
     pub(crate) fn memory_link(&self, rank: u32) -> u32 {
         let Site { node, gpu, .. } = self.site(rank);

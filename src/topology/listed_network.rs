@@ -2,7 +2,7 @@
 //!
 //! Paths are searched over the whole machine, so a message may pass through other nodes.
 
-use super::device::{Device, DeviceKind, Pattern};
+use super::device::{Device, Pattern};
 use super::document::Document;
 use super::fabric::Fabric;
 use super::graph::Graph;

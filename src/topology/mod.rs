@@ -36,13 +36,13 @@ use blueprint::Blueprint;
 pub(crate) use blueprint::Class;
 pub(crate) use device::{Device, DeviceKind};
 use document::Document;
-pub(crate) use fabric::{Fabric, Link, Site};
+pub(crate) use fabric::{Fabric, Link};
 pub(crate) use gpu::Gpu;
 pub(crate) use graph::PathKind;
 pub use loggops::LogGops;
 use placement::Placement;
 pub(crate) use presets::PRESETS;
-pub(crate) use routing::{Path, Route, SwitchPort};
+pub(crate) use routing::{Path, Route};
 use spec::{Spec, VERSION};
 
 use crate::{Bytes, Error, Limits, Result, files};
@@ -208,10 +208,6 @@ impl Topology {
             self.placement = Placement::at_sites(sites, &blueprint.node_kinds);
         }
         self
-    }
-
-    pub(crate) fn name(&self) -> &str {
-        self.document.get("name").and_then(toml::Value::as_str).unwrap_or(&self.origin)
     }
 
     /// Which file or preset this is, as in `preset h100`.

@@ -1,7 +1,5 @@
 //! Tests that use simgoal as its users do.
 
-#![allow(dead_code, unused_imports)]
-
 mod collectives;
 mod command_line;
 mod docs;

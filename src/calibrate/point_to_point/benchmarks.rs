@@ -41,12 +41,8 @@ impl Benchmark {
         }
     }
 
-    /// On two ranks. `count` is the number of round trips, messages or rounds.
-    pub(crate) fn schedule(self, size: Bytes, count: u32) -> Result<Schedule> {
-        self.among(2, 1, size, count)
-    }
-
     /// Between rank 0 and `partner` of `ranks` ranks, unless the pattern involves them all.
+    /// `count` is the number of round trips, messages or rounds.
     pub(crate) fn among(
         self,
         ranks: u32,

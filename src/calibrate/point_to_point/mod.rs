@@ -38,11 +38,7 @@ pub(crate) struct Place {
 /// `topology` with its ranks at `places`, unless there are none or the user has placed them.
 pub(crate) fn placed(topology: &Topology, places: &[Place]) -> Topology {
     let sites: Vec<(u32, u32)> = places.iter().map(|place| (place.node, place.gpu)).collect();
-    if sites.is_empty() {
-        topology.clone()
-    } else {
-        topology.clone().with_sites(&sites)
-    }
+    if sites.is_empty() { topology.clone() } else { topology.clone().with_sites(&sites) }
 }
 
 /// A schedule, and the time that it took.

@@ -199,11 +199,10 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         let outlet = &mut self.outlets[message.outlet];
         (outlet.free_at, outlet.is_taken) = (self.now + message.gap, outlet.waiting.is_some());
         if let Some((next, _)) = outlet.waiting {
-            self.schedule.prefetch(self.messages[next].send.op);
+            self.dependencies.prefetch(self.messages[next].send.op);
             self.at(self.now + message.gap, Step::Open(message.outlet));
         }
         if let Some(recv) = message.recv {
-            self.schedule.prefetch(recv);
             self.dependencies.prefetch(recv);
             self.at(message.arrived, Step::Receive(id));
         } else if self.has_wildcards[message.to as usize] {

@@ -29,6 +29,9 @@ pub(super) struct Transfers {
     pub(super) unpaired: Vec<usize>,
 }
 
+/// Ends of transfers, each with its call.
+type Ends = Vec<(usize, Transfer)>;
+
 impl Transfers {
     pub(super) fn new(log: &Log, communicators: &[Vec<usize>]) -> Result<Self> {
         let mut transfers =
@@ -36,7 +39,7 @@ impl Transfers {
         let mut count = 0;
         for members in communicators {
             // The receives and the sends from one rank to another.
-            let mut channels: BTreeMap<(u32, u32), [Vec<(usize, Transfer)>; 2]> = BTreeMap::new();
+            let mut channels: BTreeMap<(u32, u32), [Ends; 2]> = BTreeMap::new();
             for (rank, &handle) in (0..).zip(members) {
                 for &call in &log.handles[handle].calls {
                     for end in ends(&log.calls[call].arguments, rank, members.len() as u32) {

@@ -67,8 +67,8 @@ impl Constants {
     };
 
     fn of(library: &Library) -> Result<Self> {
-        // SAFETY: only the variable's address is taken.
         let address = |name| {
+            // SAFETY: only the variable's address is taken.
             unsafe { symbol::<*const c_void>(library, name) }.map(<*const _>::expose_provenance)
         };
         if has_standard_abi(library) {

@@ -132,10 +132,6 @@ impl Program {
     pub(super) fn signals_of(&self, step: &Step) -> &[Flag] {
         part(&self.signals, &step.signals)
     }
-
-    pub(super) fn buffer_bytes(&self) -> u64 {
-        self.source_bytes.saturating_add(self.landing_bytes)
-    }
 }
 
 fn part<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {

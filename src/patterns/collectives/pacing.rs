@@ -67,11 +67,16 @@ impl<'a> Pacing<'a> {
     ) -> Result<()> {
         group.limits.check_operations(2 * shape.least_steps(group))?;
         let Some(fabric) = group.fabric else {
-            return for_each_step(group, shape, |strand, step| Ok(take(strand, step, None)));
+            return for_each_step(group, shape, |strand, step| {
+                take(strand, step, None);
+                Ok(())
+            });
         };
         let mut pacing = Self { group, fabric, loads: Vec::new(), links: Vec::new() };
         for_each_step(group, shape, |_, step| pacing.load(&step))?;
-        for_each_step(group, shape, |strand, step| Ok(take(strand, step, pacing.stage(&step)?)))
+        for_each_step(group, shape, |strand, step| {
+            pacing.stage(&step).map(|stage| take(strand, step, stage))
+        })
     }
 
     fn load(&mut self, step: &Step) -> Result<()> {

@@ -18,6 +18,7 @@ pub(crate) use exchange::Exchange;
 pub(crate) use extents::Extents;
 pub(crate) use job::Job;
 use lattice::Field;
+use options::Action;
 pub(crate) use options::HaloOptions;
 
 use super::{Request, unused_flags};

@@ -21,4 +21,4 @@ pub(crate) use chart::{Chart, Series};
 pub(crate) use color::Color;
 pub(crate) use file::PlotFile;
 pub(crate) use frame::{Frame, Mark, heading};
-pub(crate) use heat_map::{HeatMap, color_bar};
+pub(crate) use heat_map::HeatMap;

@@ -2,8 +2,8 @@
 
 use super::family::Architecture;
 use super::pci::{self, Branch, Part};
+use crate::Result;
 use crate::files::xml::Element;
-use crate::{Error, Result};
 
 /// Above the fastest NIC by a wide margin, in Mbit/s.
 const ABSURD_SPEED: u64 = 10_000_000;

@@ -173,8 +173,7 @@ fn gpus_take_the_nic_under_their_own_pcie_switch() {
 fn nic_counts_from_a_gpus_own_and_from_a_whole_nodes_first() {
     let mut rails = cluster("kind = 'rail'");
     let gpus = rails.fabric(8).unwrap();
-    assert!(via(&gpus, 3, 7, gpus.nic_number(3, 1)).contains("node0/nic1 leaf1 node1/nic1"));
-    assert_eq!(gpus.nic_number(3, 1), 2);
+    assert!(via(&gpus, 3, 7, 2).contains("node0/nic1 leaf1 node1/nic1"));
     rails.set("rank_is", "node").unwrap();
     let nodes = rails.fabric(2).unwrap();
     assert_eq!([2, 6].map(|nic| via(&nodes, 0, 1, nic)), ["node0/nic2 leaf2 node1/nic2"; 2]);

@@ -121,7 +121,7 @@ fn a_small_message_does_not_wait_out_another_lanes_large_one() {
 fn a_flow_takes_what_others_cannot_use() {
     // Rank 0 gets 4 bytes a nanosecond from two blocks, so the plain send to it gets the other 6.
     let mut blocks = program([Operation::send(LARGE, 0).transport(Transport::Simple)]);
-    blocks.set_blocks(0, 2);
+    blocks.set_lane(crate::schedule::Lane { number: 0, blocks: 2.0, share: 1.0 });
     let plain = chain([calc(200), Operation::send(Bytes(60_001), 0)]);
     // Rank 3 is told when the plain one has arrived.
     let mut receiver = chain([Operation::recv(EAGER, 2), Operation::send(Bytes(1), 3)]);

@@ -25,10 +25,13 @@ pub(super) struct Rails {
     pub(super) rate: f64,
 }
 
+/// A node's links between its GPUs, and the ends of its rails.
+type Wiring = (Vec<u32>, Vec<(usize, usize)>);
+
 /// Finds orders, and remembers them for nodes that are wired alike.
 #[derive(Default)]
 pub(super) struct RingFinder {
-    found: FxHashMap<(Vec<u32>, Vec<(usize, usize)>), Vec<Vec<usize>>>,
+    found: FxHashMap<Wiring, Vec<Vec<usize>>>,
 }
 
 impl RingFinder {
