@@ -116,7 +116,7 @@ fn round_trips_alone_fix_only_the_rate() {
         let sample = Sample::new(
             "ping-pong",
             size,
-            Benchmark::PingPong.schedule(size, 1).unwrap(),
+            Benchmark::PingPong.among(2, 1, size, 1).unwrap(),
             Time::ZERO,
         );
         Sample { measured: predict(&truth, &sample).unwrap(), ..sample }
@@ -132,7 +132,7 @@ fn round_trips_alone_fix_only_the_rate() {
 #[test]
 fn a_rating_stays_and_its_efficiency_is_fitted() {
     let sample = |size: u64| {
-        let schedule = Benchmark::Train.schedule(Bytes(size), 1).unwrap();
+        let schedule = Benchmark::Train.among(2, 1, Bytes(size), 1).unwrap();
         Sample::new("train", Bytes(size), schedule, Time::from_ns(2000 + size / 225))
     };
     let samples = [1 << 10, 1 << 26, 1 << 28, 1 << 30].map(sample);
@@ -143,7 +143,7 @@ fn a_rating_stays_and_its_efficiency_is_fitted() {
 
 #[test]
 fn unpaid_overheads_come_off_before_the_divisor() {
-    let schedule = Benchmark::PingPong.schedule(Bytes(1), 1).unwrap();
+    let schedule = Benchmark::PingPong.among(2, 1, Bytes(1), 1).unwrap();
     let sample = Sample {
         unpaid_overheads: 2,
         divisor: 2,

@@ -84,7 +84,7 @@ fn every_order_that_a_plan_allows_keeps_the_dependencies() {
 #[test]
 fn a_long_schedule_recycles_buffers_only_once_they_are_taken() {
     let size = 64 << 20;
-    let schedule = Benchmark::Train.schedule(Bytes(size), 100).unwrap();
+    let schedule = Benchmark::Train.among(2, 1, Bytes(size), 100).unwrap();
     let plan = plan(&schedule, 1);
     assert!(plan.programs[1].landing_bytes <= 16 * size, "{}", plan.programs[1].landing_bytes);
     for seed in 0..10 {
