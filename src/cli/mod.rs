@@ -6,6 +6,8 @@ mod calibrate;
 mod check;
 mod convert;
 mod explain;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod generate;
 mod grids;
 mod loggopsim;
@@ -110,14 +112,25 @@ impl Resources {
             nesting: self.max_nesting,
         }
     }
+
+    fn start_threads(&self) -> Result<()> {
+        let Some(threads) = self.threads else { return Ok(()) };
+        let cores = std::thread::available_parallelism().unwrap_or(threads);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(cores).get());
+        let started = pool.build_global();
+        started.map_err(|error| Error::refused(format!("cannot start {threads} threads: {error}")))
+    }
 }
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let arguments = with_command(std::env::args_os().collect()).map(Arguments::parse_from);
-    let Err(error) = arguments.and_then(|arguments| execute(&arguments)) else {
-        return ExitCode::SUCCESS;
-    };
+    let executed = arguments.and_then(|arguments| {
+        exit_cleanly_on_signals()?;
+        arguments.resources.start_threads()?;
+        execute(&arguments)
+    });
+    let Err(error) = executed else { return ExitCode::SUCCESS };
     report::note(&error);
     ExitCode::from(if error.kind() == ErrorKind::Refused { 2 } else { 1 })
 }
@@ -149,13 +162,6 @@ fn with_command(mut words: Vec<OsString>) -> Result<Vec<OsString>> {
 }
 
 fn execute(arguments: &Arguments) -> Result<()> {
-    exit_cleanly_on_signals()?;
-    if let Some(threads) = arguments.resources.threads {
-        let cores = std::thread::available_parallelism().unwrap_or(threads);
-        let pool =
-            rayon::ThreadPoolBuilder::new().num_threads(threads.min(cores).get()).build_global();
-        pool.map_err(|error| Error::refused(format!("cannot start {threads} threads: {error}")))?;
-    }
     let limits = &arguments.resources.limits();
     match &arguments.command {
         Command::Run(args) => run::run(args, limits),

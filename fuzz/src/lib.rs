@@ -1,0 +1,60 @@
+//! Writes a fuzzer's input to files and runs commands on them, so that a target reaches whatever
+//! a user's file would. A command may refuse; it must not panic, overflow, hang or fill the memory.
+
+use std::sync::LazyLock;
+use std::{env, fs};
+
+use simgoal::cli::fuzzing::CommandLine;
+use tempfile::TempDir;
+
+const LIMITS: &str = "--max-ranks 64 --max-operations 5000 --max-input-size 1M";
+/// A form feed parts an input into the files of a format that has several.
+const NEXT_FILE: u8 = 0x0c;
+
+static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().unwrap());
+
+/// The names of some files, and the commands that read them.
+pub struct Case {
+    files: &'static [&'static str],
+    commands: Vec<CommandLine>,
+}
+
+impl Case {
+    pub fn new(files: &'static [&'static str], lines: &[&str]) -> Self {
+        let parse = |line| CommandLine::new(&format!("{line} {LIMITS}"));
+        Self { files, commands: lines.iter().map(parse).collect() }
+    }
+
+    pub fn run(&self, input: &[u8]) {
+        let folder = SCRATCH.path().join("files");
+        let contents = input.splitn(self.files.len(), |&byte| byte == NEXT_FILE);
+        for (name, content) in self.files.iter().zip(contents) {
+            let path = folder.join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, content).unwrap();
+        }
+        let start = env::current_dir().unwrap();
+        env::set_current_dir(&folder).unwrap();
+        self.commands.iter().for_each(CommandLine::run);
+        env::set_current_dir(start).unwrap();
+        fs::remove_dir_all(folder).unwrap();
+    }
+}
+
+/// Declares a fuzz target as a list of `files => command lines`.
+#[macro_export]
+macro_rules! target {
+    (unless $is_skipped:expr; $($files:expr => $lines:expr),+ $(,)?) => {
+        libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+            static CASES: std::sync::LazyLock<Vec<$crate::Case>> =
+                std::sync::LazyLock::new(|| vec![$($crate::Case::new($files, $lines)),+]);
+            let is_skipped: fn(&[u8]) -> bool = $is_skipped;
+            if !is_skipped(input) {
+                CASES.iter().for_each(|case| case.run(input));
+            }
+        });
+    };
+    ($($cases:tt)+) => {
+        $crate::target!(unless |_| false; $($cases)+);
+    };
+}
