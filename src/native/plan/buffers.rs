@@ -4,10 +4,11 @@
 //! sources are read again and landing buffers are recycled, so a long schedule needs little more
 //! than what it has in flight.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::graph::Graph;
 use super::{ALIGNMENT, Action};
+use crate::Time;
 use crate::schedule::Kind;
 
 /// How large a rank's source buffer, and its landing buffer, grow before bytes are used twice.
@@ -39,6 +40,30 @@ impl Sources {
         *cursor = start + padded(bytes);
         *size = (*size).max(*cursor);
         start
+    }
+}
+
+/// The latest messages to one rank, as many as its landing buffer's allowance holds.
+#[derive(Clone, Default)]
+pub(super) struct Backlog {
+    /// Each one's bytes, and when the simulation had received it.
+    messages: VecDeque<(u64, Time)>,
+    bytes: u64,
+}
+
+impl Backlog {
+    /// Adds a message, and says from when there is room for it.
+    pub(super) fn admit(&mut self, ranks: u32, bytes: u64, received: Time) -> Time {
+        let mut room_at = Time::ZERO;
+        while self.bytes > allowance(ranks)
+            && let Some((bytes, received)) = self.messages.pop_front()
+        {
+            self.bytes = self.bytes.saturating_sub(bytes);
+            room_at = room_at.max(received);
+        }
+        self.messages.push_back((bytes, received));
+        self.bytes = self.bytes.saturating_add(bytes);
+        room_at
     }
 }
 

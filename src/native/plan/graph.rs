@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
-use super::buffers::Sources;
+use super::buffers::{Backlog, Sources};
 use super::{Action, Delivery, EAGER_LIMIT, Lowering, Rehearsal, Step};
 use crate::schedule::{Kind, OpId, Transport};
 use crate::{Operation, Schedule, Time};
@@ -45,6 +45,7 @@ pub(super) struct Graph<'a> {
     pub(super) sources: Sources,
     pub(super) requests: Vec<u32>,
     pub(super) landing_bytes: Vec<u64>,
+    backlogs: Vec<Backlog>,
     tags: FxHashMap<(u32, u32), u32>,
 }
 
@@ -66,6 +67,7 @@ impl<'a> Graph<'a> {
             sources: Sources::new(ranks),
             requests: vec![0; ranks as usize],
             landing_bytes: vec![0; ranks as usize],
+            backlogs: vec![Backlog::default(); ranks as usize],
             tags: FxHashMap::default(),
         };
         let ops = || (0..schedule.operations() as u32).map(OpId);
@@ -178,6 +180,12 @@ impl<'a> Graph<'a> {
         let (mut sender, mut receiver) = (Vec::new(), vec![take]);
         let filler = if self.lowering.delivery == Delivery::OneSided {
             let put = self.add(from, Action::Put, &outgoing);
+            // Sends that are all issued at once would otherwise each need a buffer.
+            let received = self.nodes[take as usize].time;
+            let room_at =
+                self.backlogs[to.rank as usize].admit(self.schedule.ranks(), amount, received);
+            let time = &mut self.nodes[put as usize].time;
+            *time = room_at.max(*time);
             sender.push(put);
             if waits {
                 let post = self.add(to, Action::Mark, &Step::default());
