@@ -141,6 +141,26 @@ impl<'a> Problem<'a> {
                 best = other;
             }
         }
+        Ok(self.fit_at(&descent, best))
+    }
+
+    /// Narrows the loss to the scatter that `fit` leaves, if there are rows enough to judge that,
+    /// and descends again. Under too wide a loss, the priors pull on what precise rows have fixed.
+    pub(crate) fn sharpen(&mut self, fit: Fit) -> Result<Fit> {
+        const ROWS_PER_PARAMETER: usize = 5;
+        const NARROWEST: f64 = 0.01;
+        if self.measured.len() < ROWS_PER_PARAMETER * self.parameters.len() {
+            return Ok(fit);
+        }
+        let mut misses: Vec<f64> = fit.position.residuals.iter().map(|miss| miss.abs()).collect();
+        misses.sort_by(f64::total_cmp);
+        self.loss_scale = self.loss_scale.min((3.0 * misses[misses.len() / 2]).max(NARROWEST));
+        let descent = Descent::new(self, self.weights_where(|_| true));
+        let best = descent.anneal(descent.position(fit.position.logarithms)?);
+        Ok(self.fit_at(&descent, best))
+    }
+
+    fn fit_at(&self, descent: &Descent<'_>, best: Position) -> Fit {
         let values: Vec<f64> = best.logarithms.iter().map(|logarithm| logarithm.exp()).collect();
         let uncertainties = descent.uncertainties(&best);
         let estimates = (self.parameters.iter().zip(&values).zip(uncertainties)).map(
@@ -156,7 +176,7 @@ impl<'a> Problem<'a> {
         );
         let estimates = estimates.collect();
         let (predicted, cost) = (self.predictions(&best), descent.cost(&best));
-        Ok(Fit { values, predicted, estimates, cost, position: best })
+        Fit { values, predicted, estimates, cost, position: best }
     }
 
     /// Predicts each row from a fit to the rows of the other folds. To save evaluations, those fits

@@ -55,9 +55,8 @@ pub(crate) fn calibrate(
     let mut fitted = Vec::new();
     let mut unseen = Vec::new();
     for pair in &pairs {
-        let round_trips = campaign.round_trips(pair)?;
-        let (followers, tests) = campaign.followers(pair, &round_trips)?;
-        fitted.extend(round_trips.timed.into_iter().chain(followers));
+        let (benchmarks, tests) = campaign.measure(pair)?;
+        fitted.extend(benchmarks);
         unseen.extend(tests);
     }
     let (samples, spreads): (Vec<Sample>, Vec<Spread>) = fitted.into_iter().unzip();
@@ -73,7 +72,8 @@ pub(crate) fn calibrate(
         (point.spread, point.held_out) = (Some(spread), None);
     }
     let test = |(sample, spread): &Timed| {
-        Ok(Point { spread: Some(*spread), ..sample.point(predict(&calibration.topology, sample)?) })
+        let point = sample.point(predict(&calibration.topology, sample)?);
+        Ok(Point { measured: spread.median, spread: Some(*spread), ..point })
     };
     calibration.unseen = unseen.iter().map(test).collect::<Result<_>>()?;
     Ok(calibration)
@@ -100,20 +100,39 @@ fn pairs(topology: &Topology, places: &[Place]) -> Result<Vec<Pair>> {
 
 type Timed = (Sample, Spread);
 
-/// The ping-pongs of one pair, which say how long calcs and delays must be.
-struct RoundTrips {
-    timed: Vec<Timed>,
+/// A first look at one pair, which says how long calcs and delays must be.
+struct Pilot {
+    round_trips: Vec<Timed>,
+    trains: Vec<Timed>,
 }
 
-impl RoundTrips {
-    /// Scaled from the next size that was timed.
+/// The time of one message among the `2 * repeats` of a run, scaled from the next size that ran.
+fn per_message(runs: &[Timed], size: u64) -> Time {
+    let mut samples = runs.iter().map(|(sample, _)| sample);
+    let nearest = samples.clone().find(|sample| sample.bytes.0 >= size).or(samples.next_back());
+    nearest.map_or(Time::ZERO, |sample| {
+        let growth = (size as f64 / sample.bytes.0 as f64).max(1.0);
+        sample.measured.scaled(growth / f64::from(2 * repeats(sample.bytes.0)))
+    })
+}
+
+/// The median of the repetitions that nothing interrupted. The others would shift it a little, and
+/// o and O, which are small differences of such times, by far more.
+fn undisturbed(times: &[Time]) -> Time {
+    let Spread { median, low, .. } = Spread::of(times);
+    let slowest = median + (median - low).scaled(4.0);
+    let usual: Vec<Time> = times.iter().copied().filter(|&time| time <= slowest).collect();
+    Spread::of(&usual).median
+}
+
+impl Pilot {
     fn one_way(&self, size: u64) -> Time {
-        let mut samples = self.timed.iter().map(|(sample, _)| sample);
-        let nearest = samples.clone().find(|sample| sample.bytes.0 >= size).or(samples.next_back());
-        nearest.map_or(Time::ZERO, |sample| {
-            let growth = (size as f64 / sample.bytes.0 as f64).max(1.0);
-            sample.measured.scaled(growth / f64::from(2 * repeats(sample.bytes.0)))
-        })
+        per_message(&self.round_trips, size)
+    }
+
+    /// Just long enough for the link to have taken the last message before the next is sent.
+    fn pause(&self, size: u64) -> Time {
+        per_message(&self.trains, size)
     }
 
     /// Far longer than the eager sends of a delayed receive take.
@@ -170,7 +189,7 @@ impl Campaign<'_, '_> {
         let times = (self.stopwatch)(&trials)?;
         let timed = trials.into_iter().zip(times).map(|(trial, times)| {
             let spread = Spread::of(&times);
-            let sample = Sample::new(&trial.name, trial.size, trial.schedule, spread.median);
+            let sample = Sample::new(&trial.name, trial.size, trial.schedule, undisturbed(&times));
             (
                 Sample { places: self.places.to_vec(), timed_rank: trial.timed_rank, ..sample },
                 spread,
@@ -179,23 +198,26 @@ impl Campaign<'_, '_> {
         Ok(timed.collect())
     }
 
-    fn round_trips(&mut self, pair: &Pair) -> Result<RoundTrips> {
-        Ok(RoundTrips {
-            timed: self
-                .time(pair, self.sizes(&FITTED_SIZES).map(|size| (Benchmark::PingPong, size)))?,
-        })
+    fn pilot(&mut self, pair: &Pair) -> Result<Pilot> {
+        let mut sweep = |benchmark| {
+            self.time(pair, self.sizes(&FITTED_SIZES).map(move |size| (benchmark, size)))
+        };
+        Ok(Pilot { round_trips: sweep(Benchmark::PingPong)?, trains: sweep(Benchmark::Train)? })
     }
 
-    /// The pair's other benchmarks, and its schedules outside the fit.
-    fn followers(&mut self, pair: &Pair, trips: &RoundTrips) -> Result<(Vec<Timed>, Vec<Timed>)> {
+    /// The pair's benchmarks, and its schedules outside the fit. All are timed in turns, so that a
+    /// machine whose speed drifts treats them alike.
+    fn measure(&mut self, pair: &Pair) -> Result<(Vec<Timed>, Vec<Timed>)> {
+        let pilot = self.pilot(pair)?;
         // Those that involve all ranks run once, with the first pair.
         let is_first = pair.partner == 1;
-        let delayed = |size| (Benchmark::DelayedReceive(trips.delay(size)), size);
+        let delayed = |size| (Benchmark::DelayedReceive(pilot.delay(size)), size);
         let mut runs = Vec::new();
         for size in self.sizes(&FITTED_SIZES) {
             runs.extend([
+                (Benchmark::PingPong, size),
                 (Benchmark::Train, size),
-                (Benchmark::Overlap(trips.one_way(size)), size),
+                (Benchmark::Overlap(pilot.pause(size)), size),
             ]);
             runs.extend((size <= LARGEST_EAGER).then(|| delayed(size)));
             runs.extend((is_first && self.places.len() > 2).then_some((Benchmark::FanIn, size)));
@@ -207,14 +229,14 @@ impl Campaign<'_, '_> {
                     .map(|test| (test, size)),
             );
             let rings =
-                [Benchmark::Ring(Time::ZERO), Benchmark::Ring(trips.one_way(size).scaled(0.5))];
+                [Benchmark::Ring(Time::ZERO), Benchmark::Ring(pilot.one_way(size).scaled(0.5))];
             runs.extend(rings.into_iter().filter(|_| is_first).map(|ring| (ring, size)));
         }
         let benchmarks: Vec<Benchmark> = runs.iter().map(|&(benchmark, _)| benchmark).collect();
         let mut fitted = self.time(pair, runs)?;
         let unseen = fitted.split_off(fitted_runs);
 
-        let waited = |(sample, _): &Timed| sample.measured > trips.delay(sample.bytes.0);
+        let waited = |(sample, _): &Timed| sample.measured > pilot.delay(sample.bytes.0);
         let is_delayed = |benchmark: &Benchmark| matches!(benchmark, Benchmark::DelayedReceive(_));
         let probes = fitted.iter().zip(&benchmarks).filter(|(_, benchmark)| is_delayed(benchmark));
         let verdicts: Vec<(u64, bool)> =

@@ -140,8 +140,9 @@ pub(crate) fn fit(start: &Topology, samples: &[Sample]) -> Result<Calibration> {
     let mut round = 0;
     let (fit, held_out, limits) = loop {
         let base = topology.clone();
-        let problem = fitter.problem(&base, &parameters);
+        let mut problem = fitter.problem(&base, &parameters);
         let fit = problem.solve()?;
+        let fit = problem.sharpen(fit)?;
         topology = fitter.with_values(&base, &fit.values)?;
         let (limits, has_moved) =
             eager_limit::search(&mut topology, &unknowns.eager_limits, samples)?;
@@ -153,6 +154,7 @@ pub(crate) fn fit(start: &Topology, samples: &[Sample]) -> Result<Calibration> {
 
     let mut estimates = fitter.settle(&topology, fit)?;
     let mut topology = start.clone();
+    unknowns.declare(&mut topology)?;
     for (unknown, estimate) in unknowns.continuous.iter().zip(&estimates) {
         record(&mut topology, estimate, unknown.settings(estimate.value))?;
     }

@@ -138,6 +138,19 @@ impl Unknowns {
         Ok(unknowns)
     }
 
+    /// Writes out the rate of a class that the file leaves to its default, as it may the memory's.
+    /// The class takes no other value without one.
+    pub(super) fn declare(&self, topology: &mut Topology) -> Result<()> {
+        for unknown in &self.continuous {
+            if let Form::Rate { class, .. } = &unknown.form
+                && topology.get::<toml::Value>(&format!("class.{class}.bandwidth")).is_none()
+            {
+                topology.set_all(unknown.settings(unknown.start))?;
+            }
+        }
+        Ok(())
+    }
+
     fn add(&mut self, topology: &Topology, Use { class, values, decides, sizes }: Use) {
         let prefix = class.as_ref().map_or(String::new(), |class| format!("{}.", class.name));
         let key = |name: &str| {
