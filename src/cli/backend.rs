@@ -21,7 +21,7 @@ const VALIDATION_BUDGET: Duration = Duration::from_secs(1);
 const BENCHMARK_BUDGET: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args, Debug)]
-#[command(next_help_heading = "Real runs")]
+#[command(next_help_heading = "Real runs", mut_group("ExecutorArgs", |flags| flags.requires("backend")))]
 pub(super) struct BackendArgs {
     /// Run for real
     #[arg(long, value_enum, value_name = "B", ignore_case = true)]
@@ -46,16 +46,16 @@ pub(super) struct BackendArgs {
 #[derive(clap::Args, Debug)]
 pub(super) struct ExecutorArgs {
     /// Fail if one repetition takes longer, as in 30s [default: 20s and more for a long schedule]
-    #[arg(long, value_name = "TIME", requires = "backend")]
+    #[arg(long, value_name = "TIME")]
     timeout: Option<Time>,
     /// cuda, hip: the most thread blocks that move one lane's bytes [default: 32]
-    #[arg(long, value_name = "N", requires = "backend")]
+    #[arg(long, value_name = "N")]
     blocks: Option<NonZeroU32>,
     /// mpi: send from and to this vendor's GPU memory
-    #[arg(long, value_enum, value_name = "VENDOR", requires = "backend", ignore_case = true)]
+    #[arg(long, value_enum, value_name = "VENDOR", ignore_case = true)]
     device_buffers: Option<Vendor>,
     /// mpi: load this library [default: the one that suits the launcher]
-    #[arg(long, value_name = "FILE.so", requires = "backend")]
+    #[arg(long, value_name = "FILE.so")]
     mpi_library: Option<PathBuf>,
 }
 
@@ -190,6 +190,9 @@ pub(super) fn calibrate(
             Ok(times.collect())
         };
         let mut calibration = campaign::calibrate(&starts, &places, args.largest, &mut stopwatch)?;
+        if !machine.is_given() {
+            hardware.widen(&mut calibration.topology, &places)?;
+        }
         notes.sort();
         notes.dedup();
         let source = format!("measured by {}: {}", hardware.backend, hardware.description);

@@ -5,7 +5,11 @@
 
 use super::{Backend, Hardware};
 use crate::calibrate::point_to_point::Place;
+use crate::topology::MEMORY_CLASS;
 use crate::{Result, Topology};
+
+/// The ranks that a lone GPU or host is given room for. All pairs of them are alike there.
+const ROOM: u32 = 256;
 
 /// Every value here is fitted afterwards, unless no message depends on it.
 fn class(name: &str, bandwidth: &str, latency: &str) -> String {
@@ -28,6 +32,11 @@ impl Hardware {
         let mut outside = Vec::new();
         if gpus > 1 {
             classes += &class(local, "20GB/s", "300ns");
+        }
+        if places.windows(2).any(|pair| pair[0] == pair[1]) {
+            classes += &class(MEMORY_CLASS, "500GB/s", "300ns");
+            let ranks = if gpus == 1 { ROOM } else { 0 }.max(places.len() as u32);
+            classes += &format!("\n[placement]\nranks_per_node = {ranks}\n");
         }
         if nodes > 1 {
             classes += &class("network", "20GB/s", "400ns");
@@ -52,5 +61,18 @@ impl Hardware {
             Topology::parse("the devices that were found", &text)
         };
         wirings.into_iter().map(topology).collect()
+    }
+
+    /// Lets a topology from [`Self::topologies`] take more threads or processes than were measured
+    /// on its one host. This comes after the fit, which a large node would slow.
+    pub(crate) fn widen(&self, topology: &mut Topology, places: &[Place]) -> Result<()> {
+        let is_one_host = matches!(self.backend, Backend::Host | Backend::Mpi)
+            && places.iter().all(|place| place.node == 0);
+        if !is_one_host || places.len() >= ROOM as usize {
+            return Ok(());
+        }
+        let note =
+            format!("estimate: room for ranks, each on a core; {} were measured", places.len());
+        topology.set_noted("node.gpus", &ROOM.to_string(), &note)
     }
 }

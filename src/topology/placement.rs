@@ -116,9 +116,10 @@ impl Placement {
 
     /// These settings, and those of `file` where these say nothing.
     pub(super) fn over(&self, file: &Self) -> Self {
+        let unless_listed = file.ranks_per_node.filter(|_| self.list().is_none());
         Self {
             nodes: self.nodes,
-            ranks_per_node: self.ranks_per_node.or(file.ranks_per_node),
+            ranks_per_node: self.ranks_per_node.or(unless_listed),
             order: self.order.clone().or_else(|| file.order.clone()),
             rank_is: self.rank_is.or(file.rank_is),
             visible_gpus: self.visible_gpus.clone().or_else(|| file.visible_gpus.clone()),

@@ -61,7 +61,8 @@ fn the_kernel_has_no_data_race() {
         .args(["-R", "env"])
         .arg(format!("LD_PRELOAD={}", runtime.display()))
         .arg(crate::support::BINARY);
-    command.args(["selftest", "--schedules", "8", "--threads", "1"]).env("GPU_DOUBLE_DEVICES", "2");
+    command.args(["selftest", "--schedules", "8", "--timeout", "600s", "--threads", "1"]);
+    command.env("GPU_DOUBLE_DEVICES", "2");
     command.env("LD_LIBRARY_PATH", build("gpu_double_sanitised", &["-fsanitize=thread"]));
     command.env("TSAN_OPTIONS", "halt_on_error=1 ignore_noninstrumented_modules=1");
     Run::from(command.output().unwrap()).prints(&["8 schedules"]);

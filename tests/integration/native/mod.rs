@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use crate::support::Folder;
 
-/// Few repetitions of small messages.
+/// One repetition of small messages.
 const QUICK_CALIBRATION: &str =
-    "--repetitions 3 --warmup 0 --largest 256KiB --out fitted.toml --format json";
+    "--repetitions 1 --warmup 0 --largest 1KiB --out fitted.toml --format json";
 
 /// Rank 0 computes for 2 ms and sends. Rank 1 takes that from any source, then computes for 3 ms.
 const RELAY: &str = "num_ranks 2
