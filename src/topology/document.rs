@@ -9,7 +9,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 use toml_edit::{DocumentMut, Item};
 
-use super::spec::{Spec, VERSION};
+use super::spec::{FABRIC_TABLES, Spec, VERSION};
 use crate::error::Location;
 use crate::{Error, Result};
 
@@ -110,11 +110,15 @@ impl Document {
         }
         let classes = self.values.get("class").and_then(Value::as_table);
         let is_class = |name: &str| classes.is_some_and(|classes| classes.contains_key(name));
-        let is_class_key =
-            |key| ["bandwidth", "efficiency", "latency"].contains(key) || key.len() == 1;
+        // A class may have a table's name, as `network` does. Typos are taken along, to be named.
+        let is_class_key = |name, key: &str| {
+            let is_near = |known| strsim::damerau_levenshtein(key, known) <= 2;
+            let is_long_key = ["bandwidth", "efficiency", "latency"].into_iter().any(is_near);
+            is_long_key || key.len() == 1 || !FABRIC_TABLES.contains(name)
+        };
         match &steps[..] {
             [name] if name.len() == 1 && classes.is_none() => steps.insert(0, "flat"),
-            [name, key] if is_class(name) && is_class_key(key) => steps.insert(0, "class"),
+            [name, key] if is_class(name) && is_class_key(name, key) => steps.insert(0, "class"),
             ["class", name, _] if !is_class(name) && *name != super::MEMORY_CLASS => {
                 let known = classes.into_iter().flat_map(Table::keys).map(String::as_str);
                 return Err(super::blueprint::unknown_class(name, known));

@@ -43,7 +43,7 @@ pub use loggops::LogGops;
 use placement::Placement;
 pub(crate) use presets::PRESETS;
 pub(crate) use routing::{Path, Route};
-use spec::{Spec, VERSION};
+use spec::{FABRIC_TABLES, Spec, VERSION};
 
 use crate::{Bytes, Error, Limits, Result, files};
 
@@ -89,8 +89,7 @@ impl Model {
         let Some(flat) = &spec.flat else {
             return Ok(Self::Fabric(Arc::new(Blueprint::new(spec, document)?)));
         };
-        let of_a_fabric = ["node", "network", "class", "gpu", "placement", "link", "rank"];
-        match of_a_fabric.into_iter().find(|key| document.get(key).is_some()) {
+        match FABRIC_TABLES.into_iter().find(|key| document.get(key).is_some()) {
             None => Ok(Self::Flat(flat.parameters())),
             Some(key) => Err(document.place(not_for_flat(key), key)),
         }

@@ -16,6 +16,9 @@ use super::placement::Placement;
 use crate::units::{Bytes, PerByte, Rate, Time};
 
 pub(super) const VERSION: i64 = 1;
+/// The tables that a flat machine cannot have.
+pub(super) const FABRIC_TABLES: [&str; 7] =
+    ["node", "network", "class", "gpu", "placement", "link", "rank"];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]

@@ -159,13 +159,16 @@ fn rccls_task_numbers_decide_the_groups() {
 
 #[test]
 fn a_group_of_sends_and_receives_costs_what_the_generated_exchange_does() {
-    let log = job(4, |process, rank| {
-        let sent = process.call("Send", MEBIBYTE, (rank + 1) % 4, OF_FOUR);
-        sent.call("Recv", MEBIBYTE, (rank + 3) % 4, OF_FOUR)
-    });
-    let generated = simgoal("--pattern sendrecv --ranks 4 --size 1MiB --topo h100 --format json");
-    let ratio = replay(log.concat(), "--topo h100").makespan_ns() / generated.makespan_ns();
-    assert!((ratio - 1.0).abs() < 1e-3, "{ratio}");
+    for (size, machine) in [(1 << 10, "h100"), (MEBIBYTE, "h100"), (1 << 30, "mi300x --nodes 4")] {
+        let log = job(4, |process, rank| {
+            let sent = process.call("Send", size, (rank + 1) % 4, OF_FOUR);
+            sent.call("Recv", size, (rank + 3) % 4, OF_FOUR)
+        });
+        let flags = format!("--topo {machine}");
+        let pattern = format!("--pattern sendrecv --ranks 4 --size {size} {flags} --format json");
+        let ratio = replay(log.concat(), &flags).makespan_ns() / simgoal(&pattern).makespan_ns();
+        assert!((ratio - 1.0).abs() < 1e-3, "{size} on {machine}: {ratio}");
+    }
 }
 
 #[test]
@@ -278,7 +281,7 @@ fn real_logs_replay_and_say_what_they_lack() {
         (
             "nccl-4proc-torn-lines.log",
             4,
-            &["torn lines (19 with a whole call", "missing calls", "guessed"],
+            &["27 torn lines (26 with a whole call", "missing calls", "guessed"],
         ),
     ] {
         let Some(path) = shared(&format!("data/gpu/nccl-coll-log/{name}")) else { return };

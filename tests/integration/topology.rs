@@ -136,6 +136,8 @@ fn flags_that_do_not_go_together_are_refused() {
     let folder = Folder::new().with("a.goal", messages(2, &[(0, 1)]));
     folder.run("a.goal --topo h100 -L 5").exits(2, &["-L belongs to the flat model"]);
     folder.run("a.goal --nodes 2").exits(2, &["--nodes needs --topo"]);
-    folder.run("a.goal --topo h100 --set nvlink.latncy=1").exits(2, &["`latency`"]);
+    for key in ["nvlink.latncy", "network.latncy"] {
+        folder.run(&format!("a.goal --topo h100 --set {key}=1")).exits(2, &["mean `latency`"]);
+    }
     folder.run("a.goal --topo h100 --set network.oversubscription=2").exits(0, &["no effect"]);
 }

@@ -71,7 +71,11 @@ impl<'a> Header<'a> {
     /// Whether the start of another entry stands before it. A timestamp does not count as one.
     fn follows_another(&self) -> bool {
         let words = self.before.split_inclusive(' ').filter_map(|word| word.strip_suffix(' '));
-        words.filter_map(Self::process).any(|(host, _)| host.starts_with(char::is_alphabetic))
+        let is_whole = |(host, _): (&str, u64)| host.starts_with(char::is_alphabetic);
+        // Cut within its thread's number, whose digits then seem to begin this host's name.
+        let cut = self.before.strip_suffix(':').and_then(|stump| stump.rsplit_once(':'));
+        words.filter_map(Self::process).any(is_whole)
+            || cut.is_some_and(|(host, _)| !host.is_empty() && self.host.ends_with(host))
     }
 
     /// Splits `:PID:TID` off the end.

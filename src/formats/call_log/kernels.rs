@@ -29,6 +29,7 @@ pub(super) struct Message {
     pub(super) transfer: Transfer,
     pub(super) transport: Transport,
     pub(super) blocks: f32,
+    pub(super) chunks: u64,
     pub(super) line: u64,
 }
 
@@ -105,6 +106,7 @@ impl Gpu<'_> {
                     transfer,
                     transport,
                     blocks,
+                    chunks: communicator.transfer_chunks(transfer.size, options.proto),
                     line: call.place.line,
                 });
                 let launch = options.launch.unwrap_or_default();

@@ -78,6 +78,8 @@ pub(crate) fn read(
     let fabric = (!topology.is_flat()).then(|| topology.fabric(job.size())).transpose()?;
     let plans = Plans::new(&job, fabric.as_ref(), collective)?;
     let kernels = kernels::of_job(&job, &plans);
+    let messages = kernels.iter().flatten().flat_map(|kernel| &kernel.messages);
+    request.limits.check_operations(messages.fold(0, |sum, it| it.chunks.saturating_add(sum)))?;
     let collectives = &plans.plans;
     let schedule = Schedule::build_within(request.limits, job.size(), |rank, program| {
         Writer::new(program, collectives).write(&kernels[rank as usize], options.overlap_streams);

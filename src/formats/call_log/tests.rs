@@ -14,11 +14,11 @@ fn sample(name: &str) -> Option<Log> {
 
 #[test]
 fn real_debug_logs_have_the_calls_that_a_text_search_finds() {
-    // The calls on torn lines are whole, so they count too: 551 + 19.
+    // Of the last log's 570 lines with `opCount`, 26 hold `stone:` twice: a stump, then a whole call.
     for (name, calls, torn, processes, handles, op_counts, counts) in [
         ("nccl2.27-2gpu-one-process.log", 990, 0, 1, 2, 1, 11),
         ("nccl-2proc-shared-file.log", 577, 0, 2, 2, 448, 4),
-        ("nccl-4proc-torn-lines.log", 570, 19, 4, 4, 406, 4),
+        ("nccl-4proc-torn-lines.log", 570, 26, 4, 4, 406, 4),
     ] {
         let Some(log) = sample(&format!("nccl-coll-log/{name}")) else { return };
         let distinct = |value: &dyn Fn(&call::Call) -> u64| {

@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::kernels::{Kernel, Message};
 use super::plans::MOST_LANES;
+use super::transfers::Transfer;
 use crate::patterns::collectives::{LaunchTimes, Plan};
-use crate::schedule::{Lane, Origin, Transport};
+use crate::schedule::{Kind, Lane, Origin, Transport};
 use crate::{Bytes, OpHandle, Operation, RankBuilder, Time};
 
 /// What a connection's buffer holds. A larger send stalls until its receive has been launched.
@@ -24,8 +25,8 @@ enum Queue {
 pub(super) struct Writer<'a> {
     program: &'a mut RankBuilder,
     plans: &'a [Plan],
-    /// The lane that sends to a peer with so many blocks, the latter as bits.
-    lanes: FxHashMap<(u32, u32), u32>,
+    /// The lane that sends to a peer, or copies from it, with so many blocks, the latter as bits.
+    lanes: FxHashMap<(bool, u32, u32), u32>,
 }
 
 impl<'a> Writer<'a> {
@@ -62,23 +63,34 @@ impl<'a> Writer<'a> {
     }
 
     fn message(&mut self, message: &Message, launched: &[OpHandle]) -> OpHandle {
-        let Message { transfer, transport, line, .. } = *message;
-        let own = |operation: Operation| operation.tag(transfer.tag).transport(transport);
-        let (size, peer) = (transfer.size, transfer.peer);
+        let Message { transfer, transport, line, chunks, .. } = *message;
+        let Transfer { size, peer, tag, is_send } = transfer;
+        let mut after = launched.to_vec();
         // On a flat machine, S decides instead.
-        let needs_room = size > BUFFER && transport != Transport::Plain;
-        let signal =
-            |operation: Operation| operation.tag(transfer.tag | 1 << 63).transport(Transport::Dma);
-        if !transfer.is_send {
-            if needs_room {
-                self.add(signal(Operation::send(Bytes(0), peer)), line, launched);
-            }
-            return self.add(own(Operation::recv(size, peer)), line, launched);
+        if size > BUFFER && transport != Transport::Plain {
+            let signal = if is_send { Operation::recv } else { Operation::send };
+            let signal = signal(Bytes(0), peer).tag(tag | 1 << 63).transport(Transport::Dma);
+            let room = self.add(signal, line, launched);
+            after = if is_send { vec![room] } else { after };
         }
-        let room =
-            needs_room.then(|| [self.add(signal(Operation::recv(Bytes(0), peer)), line, launched)]);
-        let send = own(Operation::send(size, peer)).lane(self.lane(message));
-        self.add(send, line, room.as_ref().map_or(launched, |room| room))
+        let (lane, mut end) = (self.lane(message), None);
+        for chunk in 0..chunks {
+            let bytes = size.0 / chunks + u64::from(chunk < size.0 % chunks);
+            let own = |kind, peer| Operation::new(kind, bytes, peer).tag(tag).transport(transport);
+            let moved = match is_send {
+                true => self.add(own(Kind::Send, peer).lane(lane), line, &after),
+                false => self.add(own(Kind::Recv, peer), line, &after),
+            };
+            after = vec![moved];
+            end = Some(if is_send || transport == Transport::Plain {
+                moved
+            } else {
+                // Out of the connection's buffer.
+                let earlier: Vec<OpHandle> = end.into_iter().chain([moved]).collect();
+                self.add(own(Kind::Copy, 0).lane(lane), line, &earlier)
+            });
+        }
+        end.expect("a message has a chunk")
     }
 
     fn lane(&mut self, &Message { transfer, transport, blocks, .. }: &Message) -> u32 {
@@ -86,7 +98,8 @@ impl<'a> Writer<'a> {
             return 0;
         }
         let number = MOST_LANES + self.lanes.len() as u32;
-        *self.lanes.entry((transfer.peer, blocks.to_bits())).or_insert_with(|| {
+        let key = (transfer.is_send, transfer.peer, blocks.to_bits());
+        *self.lanes.entry(key).or_insert_with(|| {
             self.program.set_lane(Lane { number, blocks, share: 1.0 });
             number
         })

@@ -168,10 +168,7 @@ fn chunks(group: &Communicator<'_>, shape: &Shape, protocol: Protocol, bytes: u6
             (shrunk(slot, &[(64.0 * depth, 128), (16.0 * depth, 32)]), 1)
         }
         (Algorithm::Ring | Algorithm::Tree, _) => (slot, 1),
-        // A receiver copies with LL as the data arrive, and with Simple a chunk behind the sender.
-        (Algorithm::Direct, Protocol::Simple) if group.fabric.is_some() => {
-            (if group.nic_rate.is_some() { slot / 4 } else { slot }, 1)
-        }
+        (Algorithm::Direct, _) => return (group.chunks_of_part(piece, protocol), 1),
         (Algorithm::Nvls, _) => (shrunk(128 * KIB, &[(64.0, 64), (8.0, 32), (2.0, 16)]), 1),
         (Algorithm::NvlsTree, _) => (shrunk(128 * KIB, &[(4.0, 64), (1.0, 32)]), 1),
         _ => return (1, 1),

@@ -13,6 +13,8 @@ const LARGEST_PART_ACROSS_NODES: u64 = 128 << 10;
 const LARGEST_LL_PART: u64 = 16 << 10;
 /// The rate in GB/s that NCCL expects of one channel over the network.
 const NETWORK_CHANNEL_RATE: f64 = 14.0;
+const CHUNK_IN_NODE: u64 = 512 << 10;
+const CHUNK_ACROSS_NODES: u64 = 128 << 10;
 const PEERS_PER_CHANNEL: u32 = 8;
 
 impl Communicator<'_> {
@@ -32,6 +34,21 @@ impl Communicator<'_> {
         // Peers share the channels when there are too few to go round.
         let fair_part = self.channels.next_power_of_two() as f32 / peers.max(1) as f32;
         (transport, fair_part.min(self.transfer_channels(size, protocol) as f32))
+    }
+
+    /// The chunks in which a send of `size` is pipelined.
+    pub(crate) fn transfer_chunks(&self, size: Bytes, protocol: Option<Protocol>) -> u64 {
+        let protocol = protocol.unwrap_or_else(|| self.transfer_protocol(size));
+        self.chunks_of_part(size.0 / u64::from(self.transfer_channels(size, protocol)), protocol)
+    }
+
+    /// A receiver copies with LL as the data arrive, and with Simple a chunk behind the sender.
+    pub(super) fn chunks_of_part(&self, bytes: u64, protocol: Protocol) -> u64 {
+        if protocol != Protocol::Simple || self.fabric.is_none() {
+            return 1;
+        }
+        let chunk = if self.nic_rate.is_some() { CHUNK_ACROSS_NODES } else { CHUNK_IN_NODE };
+        bytes.div_ceil(chunk).max(1)
     }
 
     /// LL serves small parts, but has no buffers for the network.
