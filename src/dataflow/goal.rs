@@ -163,7 +163,7 @@ impl fmt::Display for Goal {
 }
 
 /// As in `rank 3` or `ranks 3 to 5`.
-pub(super) fn numbered(noun: &str, numbers: Range<u64>) -> String {
+pub(crate) fn numbered(noun: &str, numbers: Range<u64>) -> String {
     match numbers.end - numbers.start {
         0 | 1 => format!("{noun} {}", numbers.start),
         _ => format!("{noun}s {} to {}", numbers.start, numbers.end - 1),

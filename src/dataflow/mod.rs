@@ -17,7 +17,7 @@ mod value;
 
 pub(crate) use effect::{Buffer, Effect, Place};
 pub(crate) use flow::{Flow, Step};
-pub(crate) use goal::{Goal, Postcondition};
+pub(crate) use goal::{Goal, Postcondition, numbered};
 pub(crate) use scheduled::{Effects, prove_schedule};
 
 /// What `check` answers.

@@ -23,7 +23,7 @@ impl Dimension {
             "G" | "O" => &[Self::Rate, Self::PerByte],
             "S" | "size" => &[Self::Size],
             "bandwidth" => &[Self::Rate],
-            "input" | "topo" | "grid" | "mpi" => &[Self::Text],
+            "input" | "file" | "filename" | "topo" | "topology" | "grid" | "mpi" => &[Self::Text],
             _ => &[Self::Count, Self::Number, Self::Time, Self::Size, Self::Rate, Self::Text],
         }
     }
@@ -160,7 +160,10 @@ impl<'a> Items<'a> {
         let number = |text: &str| dimension.value(text.trim()).map(|value| value.number());
         let step = |text: &str| match text.trim().strip_prefix(['x', 'X', '*']) {
             Some(factor) => Dimension::Number.value(factor.trim()).map(|f| Step::Times(f.number())),
-            None => number(text.trim().trim_start_matches('+')).map(Step::Plus),
+            None => match text.trim().strip_prefix('-') {
+                Some(fall) => number(fall).map(|fall| Step::Plus(-fall)),
+                None => number(text.trim().trim_start_matches('+')).map(Step::Plus),
+            },
         };
         let range = |text, first, last, step| {
             Ok(Item::Range { text, first: number(first)?, last: number(last)?, step })
@@ -214,12 +217,16 @@ impl Step {
 fn count_steps(first: f64, last: f64, step: Option<Step>) -> Result<(Step, u64), &'static str> {
     let step = step.ok_or("needs a step, as in 0:10us:+500ns or 1KiB:1GiB:x2")?;
     let steps = match step {
-        _ if last < first => return Err("ends below its start"),
-        Step::Times(_) if first <= 0.0 => return Err("multiplies, so it must start above zero"),
-        Step::Times(factor) if factor > 1.0 => (last / first).log(factor),
-        Step::Plus(step) if step > 0.0 => (last - first) / step,
-        _ => return Err("never reaches its end"),
+        Step::Times(_) if first.min(last) <= 0.0 => {
+            return Err("multiplies, so it must stay above zero");
+        }
+        Step::Times(factor) if factor > 0.0 => (last / first).log(factor),
+        Step::Times(_) => f64::NAN,
+        Step::Plus(step) => (last - first) / step,
     };
+    if !(0.0..f64::INFINITY).contains(&steps) {
+        return Err("never reaches its end");
+    }
     // The slack keeps the end of 0.1:0.3:+0.1, which floating point just misses.
     Ok((step, ((steps + 1e-9) as u64).saturating_add(1)))
 }
@@ -245,6 +252,8 @@ mod tests {
             ("G=25GB/s:800Gb/s:*2", "25 50 100"),
             ("seed=1:3,18446744073709551615", "1 2 3 18446744073709551615"),
             ("ranks=2:9:x2", "2 4 8"),
+            ("ranks=8:2:x0.5", "8 4 2"),
+            ("L=3us:1us:-1us", "3000 2000 1000"),
             ("network.efficiency=0.5:1:0.25", "0.5 0.75 1"),
             ("jitter=0:2us:+1us", "0 1000 2000"),
             ("input=1:2.goal,b", "1:2.goal b"),
@@ -270,7 +279,7 @@ mod tests {
             ("L=0:1us:x2", "above zero"),
             ("L=1:9:+0", "never reaches"),
             ("ranks=2:8:x1", "never reaches"),
-            ("size=2K:1K:x2", "below its start"),
+            ("size=2K:1K:x2", "never reaches"),
             ("L=0:1000s:+1ps", "--max-points"),
         ] {
             let message = Parameter::parse(text, 1000).unwrap_err().one_line();

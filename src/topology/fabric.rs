@@ -194,6 +194,11 @@ impl Fabric {
         format!("{}: {used} of {gpus} GPUs on {nodes}; {}", self.origin, self.placement)
     }
 
+    /// Which file or preset this is, as in `preset h100`.
+    pub(crate) fn origin(&self) -> &str {
+        &self.origin
+    }
+
     /// Settings that have no effect on a machine of this size.
     pub(crate) fn warnings(&self) -> &[String] {
         &self.warnings

@@ -8,6 +8,9 @@ use super::{Model, Topology, not_for_flat};
 use crate::error::Location;
 use crate::{Error, Result};
 
+/// The flat model's parameters, and the keys of a link class that stand for them.
+const SYMBOLS: [(&str, &str); 2] = [("L", "latency"), ("G", "bandwidth")];
+
 impl Topology {
     /// Changes several values, and checks only their combination.
     pub(crate) fn set_all(
@@ -57,16 +60,12 @@ impl Topology {
     fn blame(&self, mut error: Error, settings: &[(&str, &str)]) -> Error {
         let known = self.keys();
         for (key, _) in settings.iter().filter(|(key, _)| self.document.get(key).is_none()) {
-            let ending = format!(
-                ".{}",
-                if *key == "L" {
-                    "latency"
-                } else if *key == "G" {
-                    "bandwidth"
-                } else {
-                    key
-                }
-            );
+            if let Some((symbol, _)) = SYMBOLS.iter().find(|pair| self.is_flat() && pair.1 == *key)
+            {
+                error = error.hint(format!("the flat model calls it `{symbol}`"));
+            }
+            let name = SYMBOLS.iter().find(|(symbol, _)| symbol == key).map_or(*key, |pair| pair.1);
+            let ending = format!(".{name}");
             let longer: Vec<&str> =
                 known.iter().map(String::as_str).filter(|known| known.ends_with(&ending)).collect();
             if !longer.is_empty() {

@@ -258,6 +258,21 @@ fn torn_lines_and_missing_calls_are_counted() {
 }
 
 #[test]
+fn sends_meet_their_receives_by_op_count_after_a_torn_line() {
+    let log = job(2, |process, rank| {
+        (1..=4).fold(process, |process, step| {
+            let name = ["Send", "Recv"][rank as usize];
+            let mut process = process.call(name, 1000 * step + 1, 1 - rank, OF_TWO);
+            process.text = process.text.replace("opCount 0", &format!("opCount {step}"));
+            process
+        })
+    });
+    let torn = log[1].replace("2001 datatype 0 op 0 root 0 comm 0xa [nranks=2] stream 0x1", "20");
+    let run = replay(log[0].clone() + &torn, "").exits(0, &["1 torn line", "1 message", ":3"]);
+    assert_eq!(run.json()["bytes"], 1001 + 3001 + 4001);
+}
+
+#[test]
 fn faults_are_refused_at_their_line() {
     let log = job(2, |process, _| process.call("Broadcast", 8, 0, OF_TWO));
     for (right, wrong, phrase) in [

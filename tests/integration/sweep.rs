@@ -20,6 +20,16 @@ fn folder() -> Folder {
 }
 
 #[test]
+fn keys_go_by_the_words_that_people_try() {
+    let sweep =
+        |keys: &str| Folder::new().run(&format!("sweep --pattern allreduce --size 1K {keys}"));
+    let long = sweep("--vary topology=h100 --vary algorithm=ring,tree").succeeds().stdout;
+    let short = sweep("--vary topo=h100 --vary algo=ring,tree").succeeds().stdout;
+    assert_eq!(long.replace("topology,algorithm", "topo,algo"), short);
+    sweep("--ranks 2 --vary latency=1,2").exits(2, &["calls it `L`"]);
+}
+
+#[test]
 fn rows_follow_the_formula_in_a_fixed_order() {
     let expected =
         "L,G,makespan_ns,error\n0,1,3000,\n0,0.02,2020,\n2000,1,5000,\n2000,0.02,4020,\n";

@@ -15,6 +15,15 @@ use crate::{Error, Result};
 /// The key of the input files, which have no flag.
 pub(super) const INPUT: &str = "input";
 
+/// Words that people try for a flag.
+const SYNONYMS: [(&str, &str); 5] = [
+    ("file", INPUT),
+    ("filename", INPUT),
+    ("topology", "topo"),
+    ("algorithm", "algo"),
+    ("protocol", "proto"),
+];
+
 /// The flags of `simgoal run` that bear on its makespan.
 #[derive(clap::Args, Debug)]
 pub(super) struct Parsed {
@@ -90,6 +99,7 @@ impl Vocabulary {
 
     /// The flag of this long or short name, in which `_` may stand for `-`.
     pub(super) fn flag(&self, key: &str) -> Option<Flag> {
+        let key = SYNONYMS.iter().find(|(word, _)| *word == key).map_or(key, |(_, name)| name);
         let is_named = |arg: &&Arg| {
             let aliases = arg.get_all_aliases().unwrap_or_default().into_iter().map(str::to_owned);
             let mut names = aliases.chain([name(arg)]).chain(arg.get_short().map(String::from));

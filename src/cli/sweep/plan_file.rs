@@ -105,8 +105,10 @@ impl Reader<'_> {
     /// A topology that is no file there may be a preset.
     fn resolved(&self, key: &str, value: &str) -> OsString {
         let path = self.folder.join(value);
-        let is_path = self.vocabulary.flag(key).is_some_and(|flag| flag.is_path) && value != "-";
-        if is_path && (key != "topo" || path.exists()) { path.into() } else { value.into() }
+        match self.vocabulary.flag(key).filter(|flag| flag.is_path && value != "-") {
+            Some(flag) if flag.name != "topo" || path.exists() => path.into(),
+            _ => value.into(),
+        }
     }
 
     fn place(&self, span: Range<usize>) -> Location {

@@ -43,7 +43,7 @@ impl<'a> Job<'a> {
                 counted(log.other_entries, "other record")
             ))
             .at(Location::file(log.file_name(0)))
-            .hint(super::LOG_EVERYTHING));
+            .hint(format!("in a debug log, {}", super::LOG_EVERYTHING)));
         }
         let communicators = communicators::form(log, warnings)?;
         let sequences = communicators.iter().map(|members| Sequence::new(log, members));

@@ -1,5 +1,6 @@
 //! Pairs sends with receives: on one communicator, a's k-th send to b meets b's k-th receive from a.
 //!
+//! Where torn lines have lost some, those with the same `opCount` meet, if that numbers them.
 //! Gather, scatter and alltoallv become sends and receives here, as they do in the library.
 
 use std::collections::BTreeMap;
@@ -51,11 +52,28 @@ impl Transfers {
                     log.limits.check_operations(count)?;
                 }
             }
+            let is_damaged = !log.torn.is_empty()
+                && channels.values().any(|[one, other]| one.len() != other.len());
+            if is_damaged && channels.values().flatten().all(|ends| are_numbered(log, ends)) {
+                channels.values_mut().for_each(|channel| transfers.drop_lone_ends(log, channel));
+            }
             channels
                 .values()
                 .try_for_each(|[receives, sends]| transfers.pair(log, receives, sends))?;
         }
         Ok(transfers)
+    }
+
+    /// Leaves only the ends whose `opCount` the other side has too.
+    fn drop_lone_ends(&mut self, log: &Log, channel: &mut [Ends; 2]) {
+        let number = |&(call, _): &(usize, Transfer)| log.calls[call].op_count;
+        for side in [0, 1] {
+            let (paired, lone): (Ends, Ends) = channel[side].iter().partition(|end| {
+                channel[1 - side].binary_search_by_key(&number(end), number).is_ok()
+            });
+            self.unpaired.extend(lone.into_iter().map(|(call, _)| call));
+            channel[side] = paired;
+        }
     }
 
     fn pair(
@@ -77,6 +95,14 @@ impl Transfers {
         self.unpaired.extend(left.map(|&(call, _)| call));
         Ok(())
     }
+}
+
+/// Whether `opCount` rises with each of these ends and with nothing in between, as it does when
+/// all ranks repeat one exchange. In a pipeline it runs at another pace on each rank.
+fn are_numbered(log: &Log, ends: &Ends) -> bool {
+    let number = |&(call, _): &(usize, Transfer)| log.calls[call].op_count;
+    let steps = ends.array_windows().map(|[one, next]| number(next).saturating_sub(number(one)));
+    steps.min().is_none_or(|least| least == 1)
 }
 
 /// What a call of `rank` sends and receives on a communicator of `size` ranks.

@@ -91,8 +91,12 @@ impl<'a> Iteration<'a> {
     }
 
     pub(super) fn describe(&self, step: dataflow::Step) -> String {
-        let piece = &self.pieces[step.index()];
-        self.algorithm.describe(piece.block, piece.step)
+        let Piece { block, step, chunks, .. } = &self.pieces[step.index()];
+        let whole = self.algorithm.describe(block, step);
+        if *chunks == (0..step.chunks) {
+            return whole;
+        }
+        format!("{} of {whole}", dataflow::numbered("chunk", chunks.clone()))
     }
 
     /// The piece before `index` in its block.

@@ -46,7 +46,8 @@ pub(crate) fn read(
         algorithm.call.chunk_size(size, 1, &runtime.window(&algorithm), &mut warnings)?;
     let per_message = runtime.chunks_per_message(algorithm.protocol, chunk_size);
     let iteration = Iteration::new(&algorithm, per_message, request.limits)?;
-    iteration.waits().check_finishes(&|step| iteration.describe(step))?;
+    let finishes = iteration.waits().check_finishes(&|step| iteration.describe(step));
+    finishes.map_err(|error| warnings.iter().fold(error, Error::hint))?;
     if let Some(left_over) = iteration.left_over() {
         return Err(Error::new(ErrorKind::Stuck, format!("the schedule is stuck: {left_over}")));
     }

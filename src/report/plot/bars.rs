@@ -1,6 +1,6 @@
 //! Named horizontal bars.
 
-use super::{Area, Axis, Canvas, Color, Frame, TextStyle, heading};
+use super::{Area, Axis, Canvas, Color, Frame, Mark, TextStyle, heading};
 
 const ROW_HEIGHT: f64 = 18.0;
 
@@ -11,7 +11,12 @@ pub(crate) struct Bar {
 }
 
 /// Draws `bars` from the top down, each with its value.
-pub(crate) fn bars(title: &str, value: Axis, bars: &[Bar]) -> Canvas {
+pub(crate) fn bars(
+    title: &str,
+    value: Axis,
+    bars: &[Bar],
+    legend: &[(String, Mark, Color)],
+) -> Canvas {
     let mut canvas = Canvas::new(Canvas::WIDTH, bars.len() as f64 * ROW_HEIGHT + Frame::TRIM);
     let names = Axis::named("", bars.iter().map(|bar| bar.name.clone()).collect()).reversed();
     let value = value.including(bars.iter().map(|bar| bar.value));
@@ -33,5 +38,5 @@ pub(crate) fn bars(title: &str, value: Axis, bars: &[Bar]) -> Canvas {
         }
     }
     frame.draw_axes(&mut canvas);
-    Canvas::stacked([heading(Canvas::WIDTH, title, &[]), canvas])
+    Canvas::stacked([heading(Canvas::WIDTH, title, legend), canvas])
 }

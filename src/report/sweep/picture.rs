@@ -118,19 +118,35 @@ fn label(parameter: &Parameter, value: &Value) -> String {
     }
 }
 
+/// A lone letter says little on an axis.
+fn axis_title(parameter: &Parameter) -> String {
+    let meaning = match (&*parameter.key, parameter.dimension) {
+        ("L", _) => "latency",
+        ("o", _) => "overhead",
+        ("g", _) => "gap",
+        ("G", Dimension::Rate) => return "bandwidth 1/G".to_owned(),
+        ("G", _) => "gap per byte",
+        ("O", Dimension::PerByte) => "overhead per byte",
+        ("S", _) => "eager limit",
+        (key, _) => return key.to_owned(),
+    };
+    format!("{meaning} {}", parameter.key)
+}
+
 fn named_axis(parameter: &Parameter) -> Axis {
     let labels = parameter.values.iter().map(|value| label(parameter, value));
-    Axis::named(&parameter.key, labels.collect())
+    Axis::named(axis_title(parameter), labels.collect())
 }
 
 /// Logarithmic if the values crowd at the low end, as those of a range with a factor do.
 fn number_axis(parameter: &Parameter, values: &[f64]) -> Axis {
+    let name = axis_title(parameter);
     let (label, unit) = match (parameter.dimension, parameter.dimension.unit()) {
-        (Dimension::Time, _) => (parameter.key.clone(), Unit::Time),
-        (Dimension::Size, _) => (parameter.key.clone(), Unit::Bytes),
-        (Dimension::Count, _) => (parameter.key.clone(), Unit::Count),
-        (_, Some(unit)) => (format!("{} ({unit})", parameter.key), Unit::Plain),
-        (_, None) => (parameter.key.clone(), Unit::Plain),
+        (Dimension::Time, _) => (name, Unit::Time),
+        (Dimension::Size, _) => (name, Unit::Bytes),
+        (Dimension::Count, _) => (name, Unit::Count),
+        (_, Some(unit)) => (format!("{name} ({unit})"), Unit::Plain),
+        (_, None) => (name, Unit::Plain),
     };
     let (least, greatest) = extremes(values);
     let low = values.iter().filter(|&&value| value <= least + (greatest - least) / 4.0).count();

@@ -21,13 +21,17 @@ const MESSAGE_COLOR: Color = Color::INK;
 
 /// The timeline, the critical path by cause, and on a fabric the busiest links.
 pub(crate) fn draw(title: &str, run: &Recording<'_>, path: &CriticalPath) -> Canvas {
-    let links = match run.machine {
-        Machine::Fabric(fabric) => busiest_links(&Traffic::new(fabric, &run.outcome)),
-        Machine::Flat(_) => None,
+    let (title, links) = match run.machine {
+        Machine::Fabric(fabric) => (
+            format!("{title} on {}", fabric.origin()),
+            busiest_links(&Traffic::new(fabric, &run.outcome)),
+        ),
+        Machine::Flat(_) => (title.to_owned(), None),
     };
-    Canvas::stacked([timeline(title, run, path), causes(path)].into_iter().chain(links))
+    Canvas::stacked([timeline(&title, run, path)].into_iter().chain(links))
 }
 
+/// With the causes below it.
 fn timeline(title: &str, run: &Recording<'_>, path: &CriticalPath) -> Canvas {
     let (rows, makespan) = (Rows::new(run), run.outcome.makespan());
     let mut canvas = Canvas::new(Canvas::WIDTH, rows.height() + Frame::TRIM);
@@ -76,7 +80,7 @@ fn timeline(title: &str, run: &Recording<'_>, path: &CriticalPath) -> Canvas {
         counted(run.schedule.ranks().into(), "rank"),
         Unit::Time.format(makespan.as_ns())
     );
-    Canvas::stacked([heading(Canvas::WIDTH, &title, &legend), canvas])
+    Canvas::stacked([heading(Canvas::WIDTH, &title, &legend), canvas, causes(path, frame.inside)])
 }
 
 /// A path of many hops is thinned to one point for each pixel, and drawn as dots if it still
@@ -100,24 +104,47 @@ fn draw_trail(canvas: &mut Canvas, trail: impl Iterator<Item = Point>) {
     }
 }
 
-fn causes(path: &CriticalPath) -> Canvas {
-    let bar = |(cause, time): (Cause, Time)| Bar {
-        name: cause.name().to_owned(),
-        value: time.as_ns(),
-        color: PATH_COLOR,
-    };
-    let present: Vec<Bar> =
-        path.causes().iter().filter(|part| part.1 > Time::ZERO).map(bar).collect();
-    bars("Critical path by cause", Axis::linear("time", Unit::Time), &present)
+/// One bar as long as the time axis above it, cut by cause.
+fn causes(path: &CriticalPath, timeline: Area) -> Canvas {
+    const HEIGHT: f64 = 16.0;
+    let causes = path.causes();
+    let (mut canvas, mut legend) = (Canvas::new(Canvas::WIDTH, HEIGHT + 18.0), Vec::new());
+    let mut left = timeline.left;
+    for (cause, time) in causes.iter().filter(|part| part.1 > Time::ZERO) {
+        let color = match cause {
+            Cause::Latency => Color::GREY,
+            Cause::Transfer => Activity::Transfer.color(),
+            Cause::Overhead => Activity::Send.color(),
+            Cause::Compute => Activity::Compute.color(),
+            Cause::Queueing => Color::INK,
+            Cause::Noise => Activity::Noise.color(),
+        };
+        let share = time.as_ns() / causes.total().as_ns();
+        canvas.rectangle(Area::new(left, 6.0, share * timeline.width(), HEIGHT), color);
+        left += share * timeline.width();
+        legend.push((format!("{} {:.0} %", cause.name(), 100.0 * share), Mark::Box, color));
+    }
+    Canvas::stacked([heading(Canvas::WIDTH, "Critical path by cause", &legend), canvas])
 }
 
+/// Some of each class, since the links of one class are often all alike.
 fn busiest_links(traffic: &Traffic) -> Option<Canvas> {
-    let busiest = traffic.busiest(MOST_LINKS).into_iter().map(|link| Bar {
-        name: link.name.clone(),
-        value: link.utilisation,
-        color: Color::BLUE,
-    });
-    let busiest: Vec<Bar> = busiest.collect();
+    let used = traffic.busiest(usize::MAX);
+    let mut classes: Vec<&str> = Vec::new();
+    for link in &used {
+        classes.extend((!classes.contains(&&*link.class)).then_some(&*link.class));
+    }
+    let (mut legend, mut shown) = (Vec::new(), Vec::new());
+    for (index, &class) in classes.iter().take(MOST_LINKS).enumerate() {
+        let color = Color::nth(index);
+        let links = used.iter().filter(|link| link.class == class);
+        shown.extend(links.take((MOST_LINKS / classes.len()).max(1)).map(|link| Bar {
+            name: link.name.replace("->", " → "),
+            value: link.utilisation,
+            color,
+        }));
+        legend.push((class.to_owned(), Mark::Box, color));
+    }
     let axis = Axis::linear("utilisation over the whole run", Unit::Percent).exactly(0.0, 1.0);
-    (!busiest.is_empty()).then(|| bars("Busiest links", axis, &busiest))
+    (!shown.is_empty()).then(|| bars("Busiest links of each class", axis, &shown, &legend))
 }

@@ -1,8 +1,9 @@
-//! Which row of a timeline shows what: a lane, a rank, or several ranks together.
+//! Which row of a timeline shows what: some lanes of a rank, a rank, or several ranks together.
 
-use crate::Schedule;
 use crate::analysis::Recording;
-use crate::schedule::OpId;
+use crate::engine::observer::Resource;
+use crate::schedule::{Kind, OpId};
+use crate::{Schedule, Time};
 
 /// Up to this many rows stand apart, and may show lanes.
 const MOST_DISTINCT: u32 = 64;
@@ -14,14 +15,20 @@ pub(super) struct Rows<'a> {
     /// 1 unless `ranks_per_row` is.
     rows_per_rank: u32,
     ranks_per_row: u32,
+    /// For each rank and lane, its row within the rank. Empty if a rank has one row.
+    lane_rows: Vec<Vec<u32>>,
 }
 
 impl<'a> Rows<'a> {
     pub(super) fn new(run: &Recording<'a>) -> Self {
         let (schedule, ranks) = (run.schedule, run.schedule.ranks());
-        let lanes = (0..ranks).map(|rank| schedule.lanes(rank).len() as u32).max().unwrap_or(1);
-        let rows_per_rank = if ranks.saturating_mul(lanes) <= MOST_DISTINCT { lanes } else { 1 };
-        Self { schedule, rows_per_rank, ranks_per_row: ranks.div_ceil(MOST_ROWS) }
+        let mut lane_rows: Vec<Vec<u32>> =
+            (0..ranks).take_while(|_| ranks <= MOST_DISTINCT).map(|rank| pack(run, rank)).collect();
+        let mut rows_per_rank = lane_rows.iter().flatten().max().map_or(1, |last| last + 1);
+        if ranks.saturating_mul(rows_per_rank) > MOST_DISTINCT {
+            (lane_rows, rows_per_rank) = (Vec::new(), 1);
+        }
+        Self { schedule, rows_per_rank, ranks_per_row: ranks.div_ceil(MOST_ROWS), lane_rows }
     }
 
     pub(super) fn count(&self) -> u32 {
@@ -39,8 +46,9 @@ impl<'a> Rows<'a> {
 
     /// The row of an operation of `rank`.
     pub(super) fn of(&self, rank: u32, op: OpId) -> u32 {
-        let lane = self.schedule.op(op).lane_index() % self.rows_per_rank;
-        rank / self.ranks_per_row * self.rows_per_rank + lane
+        let lane = self.schedule.op(op).lane_index() as usize;
+        let within = self.lane_rows.get(rank as usize).map_or(0, |rows| rows[lane]);
+        rank / self.ranks_per_row * self.rows_per_rank + within
     }
 
     /// The first rank of a row, and how many it shows.
@@ -62,4 +70,30 @@ impl<'a> Rows<'a> {
         let (top, bottom) = self.extent(self.of(rank, op));
         top.midpoint(bottom)
     }
+}
+
+/// A row for each lane of a rank. A lane that starts after another has ended shares its row.
+fn pack(run: &Recording<'_>, rank: u32) -> Vec<u32> {
+    let schedule = run.schedule;
+    let held = run.spans(rank).iter().filter(|span| matches!(span.resource, Resource::Lane(_)));
+    let sends = schedule.op_ids(rank).filter(|&op| schedule.op(op).kind() == Kind::Send);
+    let work = held
+        .map(|span| (run.owner(span), span.start, span.end))
+        .chain(sends.map(|send| (send, run.flight(send).departed, run.flight(send).left)));
+    let mut periods = vec![(Time::OVERFLOW, Time::ZERO); schedule.lanes(rank).len()];
+    for (op, start, end) in work.filter(|(_, start, end)| start < end) {
+        let period = &mut periods[schedule.op(op).lane_index() as usize];
+        *period = (period.0.min(start), period.1.max(end));
+    }
+    let mut lanes: Vec<usize> = (0..periods.len()).collect();
+    lanes.sort_by_key(|&lane| periods[lane].0);
+    // Lanes that find no room take the row past the last, and the picture then shows no lanes.
+    let mut free_at = [Time::ZERO; MOST_DISTINCT as usize + 1];
+    let mut rows = vec![0; periods.len()];
+    for lane in lanes {
+        let (start, end) = periods[lane];
+        let row = free_at.iter().position(|&free| free <= start).unwrap_or(free_at.len() - 1);
+        (rows[lane], free_at[row]) = (row as u32, free_at[row].max(end));
+    }
+    rows
 }
