@@ -4,7 +4,9 @@
 //! change places. Secants hit a linear piece at once, and bisection deals with the rest.
 
 /// How closely a crossing is found, as a share of the rise or of the argument.
-const PRECISION: f64 = 1e-3;
+const PRECISION: f64 = 5e-3;
+/// A secant aims this share of the rise below the level, so that rounding leaves it within.
+const AIM: f64 = 5e-4;
 const MOST_EVALUATIONS: usize = 40;
 
 /// A function for arguments from zero up, with the values that are known so far.
@@ -48,7 +50,7 @@ impl<F: Fn(f64) -> f64> Curve<F> {
             if is_narrow || level - value < PRECISION * rise {
                 break;
             }
-            let secant = self.secant(level - PRECISION / 2.0 * rise).filter(|&next| next > low);
+            let secant = self.secant(level - AIM * rise).filter(|&next| next > low);
             let next = match (high, secant) {
                 (None, _) if low >= limit => return None,
                 (None, secant) => {

@@ -140,14 +140,16 @@ impl Explanation {
             let tolerances = || sensitivity.tolerances.iter();
             let added = |it: &Tolerance| it.added_latency_ns.map_or_else(any, |t| format!("+{t}"));
             latency.push(start(sensitivity.latency).chain(tolerances().map(added)));
-            let lost = |it: &Tolerance| {
-                it.lost_bandwidth
-                    .map_or_else(any, |share| format!("-{} %", significant(share * 100.0, 3)))
-            };
+            let lost = |it: &Tolerance| it.lost_bandwidth.map_or_else(any, lost_share);
             bandwidth.push(start(sensitivity.bandwidth).chain(tolerances().map(lost)));
         }
         [latency, bandwidth]
     }
+}
+
+/// With more digits where three would round up to all of it.
+fn lost_share(share: f64) -> String {
+    format!("-{} %", significant(share * 100.0, if share < 0.999 { 3 } else { 5 }))
 }
 
 impl LongOperation {

@@ -110,7 +110,7 @@ fn a_job_array_gives_the_local_result_even_after_a_task_is_cancelled() {
     let folder = Folder::new();
     let generate = "gen --pattern allreduce_ring --ranks 8 --size 8K --out";
     folder.run(&format!("{generate} {}", quoted(input))).succeeds();
-    let sweep = format!("sweep {} --vary L=0:6us:+1us --vary G=1,2", quoted(input));
+    let sweep = format!("--threads 1 sweep {} --vary L=0:6us:+1us --vary G=1,2", quoted(input));
     let local = folder.run(&sweep).succeeds().stdout;
     let on_slurm = |flags: &str| {
         let line = format!("{sweep} --out {} --slurm --shards 4 {flags}", quoted(table));

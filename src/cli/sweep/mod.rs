@@ -224,12 +224,16 @@ fn submit(args: &SweepArgs, plan: &Plan, store: &Store) -> Result<Results> {
     };
     let options = args.cluster.sbatch.iter().map(split).collect::<Result<Vec<_>>>()?.concat();
     let program = std::env::current_exe().map_err(|error| Error::io("find simgoal", &error))?;
-    let task = vec![program.into(), "sweep".into(), "--slurm-task".into()];
+    // Flags such as --threads may stand before the word `sweep`.
+    let mut task: Vec<OsString> =
+        [program.into()].into_iter().chain(std::env::args_os().skip(1)).collect();
+    let rest = task.split_off(task.iter().position(|word| word == "sweep").map_or(0, |at| at + 1));
+    task.push("--slurm-task".into());
     let shards = args.cluster.shards.map_or(DEFAULT_SHARDS, NonZeroUsize::get);
     let array = JobArray {
         store,
         shards: shards.min(plan.grid.points()),
-        command: [task, std::env::args_os().skip(2).collect()],
+        command: [task, rest],
         options,
         tell: note,
     };

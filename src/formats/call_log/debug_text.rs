@@ -147,7 +147,9 @@ impl<'a> CallLine<'a> {
             _ => Grouping::Unstated,
         };
         let arguments = Arguments::new(Function::named(name)?, count, datatype, root, size)?;
-        let stream = words.text("stream").map_or(0, identity);
+        // A pointer that was cut short runs into the next entry, and is no other stream.
+        let last = log.handles[handle].calls.last().map_or(0, |&call| log.calls[call].stream);
+        let stream = words.text("stream").filter(|it| !it.contains(':')).map_or(last, identity);
         log.push(Call { handle, arguments, stream, op_count, grouping, place: writer.place })
     }
 }

@@ -26,7 +26,7 @@ impl Unit {
         match self {
             Self::Plain | Self::Count => significant(value, 6),
             Self::Bytes => Bytes(value as u64).to_string(),
-            Self::Percent => format!("{} %", significant(value * 100.0, 4)),
+            Self::Percent => format!("{} %", significant(value * 100.0, 3)),
             Self::Time => {
                 let (unit, scale) = time_unit(value);
                 format!("{} {unit}", significant(value / scale, 4))

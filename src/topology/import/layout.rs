@@ -10,6 +10,9 @@ use crate::topology::{Device, DeviceKind};
 const VIRTUAL_NICS: [&str; 9] =
     ["veth", "docker", "br-", "virbr", "cali", "flannel", "cni", "tun", "tap"];
 
+/// In Mbit/s. A dump from a job on one node often lists nothing faster.
+const MANAGEMENT_SPEED: u64 = 10_000;
+
 /// The links of a node, in the order in which they are written.
 #[derive(Debug, Default)]
 pub(super) struct Layout {
@@ -102,6 +105,13 @@ impl Layout {
             let note =
                 format!("slower and virtual network interfaces are left out: {}", names.join(", "));
             host.note(note);
+        }
+        if let Some(megabits) = self.nic_megabits.filter(|&speed| speed <= MANAGEMENT_SPEED) {
+            host.note(format!(
+                "the fastest NIC runs at {} Gb/s and may be a management port; check that before \
+                 predicting for several nodes",
+                megabits as f64 / 1e3
+            ));
         }
     }
 
