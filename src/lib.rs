@@ -79,6 +79,7 @@ mod report;
 #[path = "../tests/integration/support/requirements.rs"]
 mod requirements;
 mod schedule;
+mod statistics;
 mod sweep;
 mod topology;
 mod units;

@@ -14,7 +14,7 @@ pub(super) use trace::{is_trace, read_trace};
 
 use super::reading::{Flaw, Reading};
 use super::{Pair, Primitive, Subject, Traffic};
-use crate::calibrate::score::quantiles;
+use crate::statistics::quantiles;
 
 /// An event that measures a cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
