@@ -8,6 +8,7 @@ use crate::workload::Workload;
 use crate::{Error, Limits, Result, files, report};
 
 #[derive(clap::Args, Debug)]
+#[command(mut_args(hidden_if_for_files))]
 pub(super) struct GenerateArgs {
     /// The file to write: .goal for text, .bin for txt2bin's format [default: standard output]
     #[arg(long, alias = "filename", value_name = "FILE")]
@@ -16,6 +17,12 @@ pub(super) struct GenerateArgs {
     workload: Workload,
     #[command(flatten)]
     machine: MachineArgs,
+}
+
+fn hidden_if_for_files(arg: clap::Arg) -> clap::Arg {
+    let is_for_files = arg.is_positional()
+        || matches!(arg.get_help_heading(), Some("MSCCL files" | "MPI traces" | "Call logs"));
+    if is_for_files { arg.hide(true) } else { arg }
 }
 
 pub(super) fn run(args: &GenerateArgs, limits: &Limits) -> Result<()> {

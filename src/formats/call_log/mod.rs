@@ -42,9 +42,10 @@ const LOG_EVERYTHING: &str =
 
 /// The options of this format.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+#[command(next_help_heading = "Call logs")]
 pub(crate) struct CallLogOptions {
     /// Let the calls on different streams of a logged job overlap [default: one after another]
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     overlap_streams: bool,
 }
 

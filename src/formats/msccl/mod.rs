@@ -24,9 +24,10 @@ use crate::{Bytes, Error, ErrorKind, Result, Schedule};
 
 /// The options of this format.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+#[command(next_help_heading = "MSCCL files")]
 pub(crate) struct MscclOptions {
     /// Whose message sizes and limits an MSCCL file runs with [default: by the machine's GPUs]
-    #[arg(long, value_name = "LIBRARY", ignore_case = true)]
+    #[arg(long, value_name = "LIBRARY", ignore_case = true, hide_short_help = true)]
     msccl_runtime: Option<Runtime>,
 }
 
