@@ -113,7 +113,8 @@ impl Error {
 
     /// Adds "did you mean" if one of `known` is close to `given`.
     pub(crate) fn suggest<'a>(self, given: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        let given = given.to_lowercase();
+        // The distance takes memory for each pair of letters.
+        let given = given.chars().take(100).collect::<String>().to_lowercase();
         let distance = |name: &str| strsim::damerau_levenshtein(&given, &name.to_lowercase());
         match known.into_iter().min_by_key(|name| distance(name)) {
             Some(name) if distance(name) <= name.len().div_ceil(3) => {
@@ -146,8 +147,8 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut lines = self.0.message.lines();
-        let mut group =
-            Group::with_title(Level::ERROR.primary_title(lines.next().unwrap_or_default()));
+        let title = Level::ERROR.no_name().primary_title(lines.next().unwrap_or_default());
+        let mut group = Group::with_title(title);
         if let Some(location) = &self.0.location {
             group = match (&location.excerpt, location.line) {
                 (Some((text, span)), Some(line)) => group.element(

@@ -13,7 +13,7 @@ pub struct Limits {
     pub operations: u64,
     /// Bytes in an input file, after decompression.
     pub input_size: Bytes,
-    /// Bytes in a file that is read whole, such as XML, JSON or TOML, after decompression.
+    /// Bytes in a file that is read whole, such as XML, JSON or CSV, after decompression.
     pub document_size: Bytes,
     /// Levels of nesting in XML or JSON.
     pub nesting: u32,
@@ -51,16 +51,26 @@ impl Limits {
     }
 
     pub(crate) fn check_input_size(&self, size: u64) -> Result<()> {
-        check(size, "bytes of input", self.input_size.0, u64::MAX, "--max-input-size")
+        check_size(size, "the input", self.input_size, "--max-input-size")
     }
 
-    pub(crate) fn check_document_size(&self, size: u64) -> Result<()> {
-        check(size, "bytes in one document", self.document_size.0, u64::MAX, "--max-document-size")
+    /// `what` is the file, or the part of one, that has to be taken in one piece.
+    pub(crate) fn check_document_size(&self, size: u64, what: &str) -> Result<()> {
+        check_size(size, what, self.document_size, "--max-document-size")
     }
 
     pub(crate) fn check_nesting(&self, depth: u32) -> Result<()> {
         check(depth.into(), "levels of nesting", self.nesting.into(), 1024, "--max-nesting")
     }
+}
+
+/// Reading stops at the limit, so the whole size is not known.
+fn check_size(size: u64, what: &str, limit: Bytes, flag: &str) -> Result<()> {
+    if size <= limit.0 {
+        return Ok(());
+    }
+    let error = Error::refused(format!("{what} is longer than the limit of {limit}"));
+    Err(error.hint(format!("{flag} raises the limit")))
 }
 
 fn check(count: u64, things: &str, limit: u64, most: u64, flag: &str) -> Result<()> {

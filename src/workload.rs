@@ -87,7 +87,7 @@ impl FileFormat {
 impl Workload {
     /// What output calls this input.
     pub(crate) fn name(&self) -> String {
-        let file = self.files.first().map(|path| path.display().to_string());
+        let file = self.files.first().map(|path| files::name_of(path));
         self.pattern.clone().or(file).unwrap_or_default()
     }
 

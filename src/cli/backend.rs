@@ -100,7 +100,7 @@ impl BackendArgs {
             self.samples.iter().try_for_each(|path| samples.save(path))?;
             Ok(result)
         };
-        Session::with(backend, settings, sampled, |error| report::note(error))
+        Session::with(backend, settings, sampled, report::error)
     }
 }
 

@@ -17,6 +17,6 @@ impl CommandLine {
 
     /// Runs the command, and prints its error as `main` does.
     pub fn run(&self) {
-        execute(&self.0).unwrap_or_else(crate::report::note);
+        execute(&self.0).unwrap_or_else(|error| crate::report::error(&error));
     }
 }

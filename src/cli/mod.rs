@@ -18,6 +18,7 @@ mod pictures;
 mod predict;
 mod run;
 mod selftest;
+mod signals;
 mod sweep;
 mod topo;
 mod validate;
@@ -29,17 +30,23 @@ use std::process::ExitCode;
 
 pub use allocator::ExitWhenFull;
 use clap::{CommandFactory, Parser, Subcommand};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
 use crate::{Bytes, Error, ErrorKind, Limits, Result, files, report};
+
+const EXAMPLES: &str = "Examples:
+  simgoal predict allreduce --topo h100 --nodes 4
+  simgoal --pattern alltoall --size 64MiB --topo mi300x
+  simgoal explain schedule.goal -L 2us -G 50GB/s
+
+`simgoal COMMAND -h` lists a command's usual flags, and --help all of them.";
 
 /// Predicts how long HPC and AI communication takes, and why.
 #[derive(Parser, Debug)]
 #[command(
     name = "simgoal",
     version,
-    override_usage = "simgoal [run] INPUT [--topo TOPO] [OPTIONS]\n       simgoal COMMAND [OPTIONS]"
+    override_usage = "simgoal [run] INPUT [--topo TOPO] [OPTIONS]\n       simgoal COMMAND [OPTIONS]",
+    after_help = EXAMPLES
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -76,7 +83,10 @@ enum Command {
     /// List, show and import topologies
     Topo(topo::TopoArgs),
     /// Print a script of completions for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that loads the script
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(clap::Args, Debug)]
@@ -94,7 +104,7 @@ struct Resources {
     /// Refuse an input that is larger than this after decompression
     #[arg(long, global = true, hide_short_help = true, value_name = "BYTES", default_value_t = Limits::default().input_size)]
     max_input_size: Bytes,
-    /// The same for a file that is read whole, such as XML, JSON or TOML
+    /// The same for a file that is read whole, such as XML, JSON or CSV
     #[arg(long, global = true, hide_short_help = true, value_name = "BYTES", default_value_t = Limits::default().document_size)]
     max_document_size: Bytes,
     /// Refuse XML or JSON that is nested deeper than this
@@ -126,12 +136,12 @@ impl Resources {
 pub fn main() -> ExitCode {
     let arguments = with_command(std::env::args_os().collect()).map(Arguments::parse_from);
     let executed = arguments.and_then(|arguments| {
-        exit_cleanly_on_signals()?;
+        signals::exit_cleanly()?;
         arguments.resources.start_threads()?;
         execute(&arguments)
     });
     let Err(error) = executed else { return ExitCode::SUCCESS };
-    report::note(&error);
+    report::error(&error);
     ExitCode::from(if error.kind() == ErrorKind::Refused { 2 } else { 1 })
 }
 
@@ -183,17 +193,4 @@ fn execute(arguments: &Arguments) -> Result<()> {
             files::write_to(None, |out| out.write_all(&script))
         }
     }
-}
-
-fn exit_cleanly_on_signals() -> Result<()> {
-    let signals = Signals::new([SIGINT, SIGTERM]);
-    let mut signals = signals.map_err(|error| Error::io("watch for signals", &error))?;
-    std::thread::spawn(move || {
-        if let Some(signal) = signals.forever().next() {
-            files::remove_unfinished_files();
-            // Dying of the signal itself tells a calling shell to stop too.
-            drop(signal_hook::low_level::emulate_default_handler(signal));
-        }
-    });
-    Ok(())
 }

@@ -143,7 +143,8 @@ impl PredictArgs {
 pub(super) fn run(args: &PredictArgs, limits: &Limits) -> Result<()> {
     let (sizes, call, topology) = (args.benchmark.sizes()?, args.call()?, args.topology()?);
     let ranks = args.ranks.map_or_else(|| topology.default_ranks(), Ok)?;
-    let fabric = topology.fabric(limits.check_ranks(ranks.into())?)?;
+    limits.check_operations(call.collective.least_operations(limits.check_ranks(ranks.into())?))?;
+    let fabric = topology.fabric(ranks)?;
     let machine = Machine::Fabric(Box::new(fabric.clone()));
     let group = Communicator::of_all(&machine, ranks, &args.options, limits)?;
     let unused_root = args.root.is_some() && !call.collective.has_root();

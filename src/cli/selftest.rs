@@ -47,6 +47,5 @@ fn test(args: &SelftestArgs, backend: Backend) -> Result<()> {
             Err(Error::new(ErrorKind::Failed, format!("the check `{name}` failed")))
         })
     };
-    Session::with(backend, args.executor.settings(backend)?, work, |error| report::note(error))
-        .map(drop)
+    Session::with(backend, args.executor.settings(backend)?, work, report::error).map(drop)
 }

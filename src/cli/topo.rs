@@ -21,7 +21,8 @@ pub(super) struct TopoArgs {
 enum Command {
     /// List the presets
     List {
-        #[arg(long, value_enum, default_value_t)]
+        /// How to print the list
+        #[arg(long, value_enum, default_value_t, ignore_case = true)]
         format: Format,
     },
     /// Show a topology's links, the paths between its GPUs and its rings
@@ -38,7 +39,7 @@ struct ShowArgs {
     changes: TopoChanges,
     /// Place this many ranks [default: one on each GPU]
     #[arg(long, value_name = "N")]
-    ranks: Option<u64>,
+    ranks: Option<u32>,
     #[command(flatten)]
     rings: RingOptions,
     /// Draw the machine, as SVG or PNG
@@ -47,7 +48,8 @@ struct ShowArgs {
     /// Print the topology's file, with what --set changed, to copy and edit
     #[arg(long, conflicts_with_all = ["format", "plot", "rings", "ranks", "nodes", "ranks_per_node", "placement", "rank_is"])]
     toml: bool,
-    #[arg(long, value_enum, default_value_t)]
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
 }
 
@@ -80,9 +82,8 @@ fn show(args: &ShowArgs, limits: &Limits) -> Result<()> {
     if let Some(parameters) = topology.flat_parameters().filter(|_| !needs_links) {
         return TopologyReport::of_flat(&topology, &parameters).print(args.format);
     }
-    let ranks =
-        args.ranks.map_or_else(|| topology.default_ranks(), |ranks| limits.check_ranks(ranks))?;
-    let fabric = topology.fabric(ranks)?;
+    let ranks = args.ranks.map_or_else(|| topology.default_ranks(), Ok)?;
+    let fabric = topology.fabric(limits.check_ranks(ranks.into())?)?;
     report::warn(fabric.warnings());
     if let Some(plot) = &args.plot {
         plot.write(&draw(&fabric))?;

@@ -100,7 +100,7 @@ impl Source {
     pub(crate) fn bytes(mut self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.read_into(&mut bytes, self.limits.document_size.0.saturating_add(1))?;
-        let within = self.limits.check_document_size(bytes.len() as u64);
+        let within = self.limits.check_document_size(bytes.len() as u64, "the file");
         within.map(|()| bytes).map_err(|error| error.at(Location::file(self.name())))
     }
 
@@ -115,8 +115,14 @@ pub(crate) fn read_text(path: &Path, limits: &Limits) -> Result<String> {
     Source::open(path, limits)?.text()
 }
 
-fn name_of(path: &Path) -> String {
+/// What messages call the input at `path`.
+pub(crate) fn name_of(path: &Path) -> String {
     if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() }
+}
+
+/// Whether `path` can be read only once.
+pub(crate) fn is_pipe(path: &Path) -> bool {
+    path == "-" || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir())
 }
 
 fn cannot_read(path: &Path, error: &io::Error) -> Error {

@@ -17,7 +17,7 @@ impl Source {
         let (mut buffer, mut number) = (Vec::new(), 0);
         loop {
             let kept = buffer.len();
-            let within = source.limits().check_document_size(kept as u64);
+            let within = source.limits().check_document_size(kept as u64, "a line");
             within.map_err(|error| error.at(Location::line(&name, number + 1)))?;
             let ended = source.read_into(&mut buffer, CHUNK_LENGTH)? == 0;
             let last_end = memchr::memrchr(b'\n', &buffer[kept..]).map_or(0, |at| kept + at + 1);

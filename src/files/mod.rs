@@ -7,5 +7,5 @@ mod lines;
 mod output;
 pub(crate) mod xml;
 
-pub(crate) use input::{Source, read_text};
+pub(crate) use input::{Source, is_pipe, name_of, read_text};
 pub(crate) use output::{remove_unfinished_files, write_file, write_to};

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
+use std::os::fd::IntoRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -52,7 +53,7 @@ pub(crate) fn write_to(
     path: Option<&Path>,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
-    if let Some(path) = path.filter(|&path| path != Path::new("-")) {
+    if let Some(path) = path.filter(|&path| path != "-" && path != "/dev/stdout") {
         return write_file(path, write);
     }
     match buffered(io::stdout().lock(), write) {
@@ -76,9 +77,20 @@ fn replace(
     let temporary = file.path().to_owned();
     paths.push(temporary.clone());
     drop(paths);
-    let written = buffered(file.as_file(), write).and_then(|()| Ok(file.persist(target)?));
+    let (file, name) = file.into_parts();
+    let written = buffered(&file, write).and_then(|()| close(file));
+    let written = written.and_then(|()| Ok(name.persist(target)?));
     unfinished().retain(|path| *path != temporary);
-    written.map(drop)
+    written
+}
+
+/// NFS reports a full disk or quota only now, and dropping the file would hide that.
+fn close(file: File) -> io::Result<()> {
+    // SAFETY: the descriptor is open, and nothing else owns it.
+    match unsafe { libc::close(file.into_raw_fd()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 fn buffered(

@@ -53,7 +53,7 @@ impl Line<'_> {
 }
 
 fn cleaned(raw: &str) -> Cow<'_, str> {
-    if !raw.contains("<std") && !raw.contains('\x1b') {
+    if !raw.contains("<std") && !raw.contains(['\x1b', '\t']) {
         return Cow::Borrowed(without_labels(raw));
     }
     // `mpirun --tag-output` puts `[1,0]<stdout>:` before every piece of a row that is flushed.
@@ -67,7 +67,7 @@ fn cleaned(raw: &str) -> Cow<'_, str> {
     let first = pieces.next();
     let uncoloured = pieces.filter_map(|piece| Some(piece.split_once(char::is_alphabetic)?.1));
     let plain: String = first.into_iter().chain(uncoloured).collect();
-    Cow::Owned(without_labels(&plain).to_owned())
+    Cow::Owned(without_labels(&plain).replace('\t', " "))
 }
 
 /// Drops `0:` (srun -l), `[0]` (MPICH, Intel MPI), `node7:` (pdsh) and the like.
@@ -92,6 +92,7 @@ mod tests {
         for raw in [
             " 12:   8 2 float 1.5",
             "[0] 8 2 float 1.5",
+            "8\t2\tfloat 1.5",
             "node7: 0: 8 2 float 1.5\r",
             "[1,0]<stdout>:8 2 float[1,0]<stdout>: 1.5",
             "\x1b[32m8 2 float\x1b[0m 1.5",

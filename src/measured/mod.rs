@@ -25,7 +25,7 @@ use reading::Reading;
 pub(crate) use row::{Call, Flow, Measured, Pair, Primitive, Subject, Traffic};
 
 use crate::error::Location;
-use crate::files::Source;
+use crate::files::{Source, name_of};
 use crate::patterns::collectives::{Collective, Datatype, Launch};
 use crate::{Error, Limits, Result};
 
@@ -62,7 +62,7 @@ pub(crate) fn read(paths: &[PathBuf], given: &Given, limits: &Limits) -> Result<
             Some(folder) => npkit::read_dump(folder, limits, &mut reading),
             None => read_source(Source::open(path, limits)?, &mut reading),
         };
-        read.map_err(|error| error.at(Location::file(path.display())))?;
+        read.map_err(|error| error.at(Location::file(name_of(path))))?;
         reading.finish(&mut all);
     }
     if all.rows.is_empty() {

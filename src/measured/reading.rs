@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::row::location;
 use super::{Given, Measured, Measurements, Pair, Subject};
 use crate::error::Location;
+use crate::files::name_of;
 use crate::{Bytes, Error, Result, Time};
 
 /// Why a row is left out.
@@ -52,7 +53,7 @@ pub(super) struct Reading<'a> {
 
 impl<'a> Reading<'a> {
     pub(super) fn new(path: &'a Path, given: &'a Given) -> Self {
-        let (name, recognised) = (path.display().to_string().into(), false);
+        let (name, recognised) = (name_of(path).into(), false);
         let (rows, left_out, warnings) = Default::default();
         Self { given, path, name, rows, left_out, warnings, recognised }
     }

@@ -26,7 +26,7 @@ use serde::Serialize;
 pub(crate) use table::Table;
 
 pub(crate) use crate::units::counted;
-use crate::{Result, files};
+use crate::{Error, Result, files};
 
 /// How a command prints its result.
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,6 +61,11 @@ pub(crate) trait Report: Serialize {
 /// Prints a line on standard error. Unlike `eprintln!`, it survives a closed pipe.
 pub(crate) fn note(line: impl Display) {
     drop(writeln!(io::stderr(), "{line}"));
+}
+
+/// Prints a failure on standard error.
+pub(crate) fn error(error: &Error) {
+    note(format_args!("error: {error}"));
 }
 
 /// Prints warnings on standard error.

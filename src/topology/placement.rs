@@ -211,7 +211,9 @@ impl Placement {
     pub(super) fn full(&self, kinds: &[NodeKind]) -> Result<u32> {
         let room = |&kind: &u32| u64::from(self.room(&kinds[kind as usize]));
         let room: u64 = self.nodes(kinds, 1)?.iter().map(room).sum();
-        Limits::default().check_ranks(self.list().map_or(room, |list| list.len() as u64))
+        // Callers know the user's limit.
+        let most = Limits { ranks: Limits::MOST_RANKS, ..Limits::default() };
+        most.check_ranks(self.list().map_or(room, |list| list.len() as u64))
     }
 
     /// Each rank's node, and its GPU there.

@@ -1,7 +1,7 @@
 //! Warns of flags that belong to another kind of input, which would otherwise do nothing.
 
 use super::{FileFormat, Workload};
-use crate::patterns::{collectives, halo, mpi};
+use crate::patterns::{collectives, halo, mpi, unused_flags};
 
 impl Workload {
     /// `format` is `None` for a pattern.
@@ -23,8 +23,8 @@ impl Workload {
             ("--size", self.size.is_some()),
             ("--root", self.root.is_some()),
         ];
-        let for_goal = shared.into_iter().filter(|&(_, given)| given && is(FileFormat::Goal));
-        let for_goal = for_goal.map(|(flag, _)| format!("{flag} has no effect on a GOAL file"));
+        let for_goal =
+            unused_flags("a GOAL file", if is(FileFormat::Goal) { &shared } else { &[] });
         families.into_iter().flatten().chain(for_goal).collect()
     }
 }

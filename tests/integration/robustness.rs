@@ -5,7 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
-use crate::support::{Folder, Run};
+use libc::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::support::{BINARY, Folder, Run, in_repository, quoted};
 
 const LARGE_PATTERN: &str = "gen --pattern linear_alltoall --ranks 10000 --size 8";
 
@@ -30,6 +32,23 @@ fn jobs_past_the_limits_are_refused_within_2_gib() {
         (format!("({}) >a.xml; simgoal a.xml", nested("<algo>")), "--max-nesting"),
         (format!("(echo '{{\"gpus\":'; {}) >a.json; simgoal a.json", nested("[")), "--max-nesting"),
         ("simgoal /dev/zero".to_owned(), "longer than"),
+        ("simgoal predict alltoall --topo h100 --ranks 4000000".to_owned(), "--max-operations"),
+        (
+            "simgoal check --pattern alltoall --topo h100 --nodes 500000 --size 1G".to_owned(),
+            "--max-operations",
+        ),
+        ("simgoal topo show h100 --nodes 1000000".to_owned(), "--max-ranks"),
+        ("simgoal topo show h100 --nodes 2 --max-ranks 8".to_owned(), "--max-ranks"),
+        (r"printf '\x7f\x10\0\0\0\0\0\0\0\0\x40\0\0\0' | simgoal -".to_owned(), "header claims"),
+        (
+            "gzip </dev/zero | simgoal topo import - --max-document-size 1M".to_owned(),
+            "limit of 1 MiB",
+        ),
+        ("yes 'calc 1' | gzip | simgoal - --max-input-size 1M".to_owned(), "--max-input-size"),
+        (
+            "(echo num_ranks 1; yes '# endless') | simgoal - --max-document-size 1M".to_owned(),
+            "blanks and comments",
+        ),
     ] {
         within_2_gib(&line).exits(2, &[phrase]);
     }
@@ -46,7 +65,7 @@ fn running_out_of_memory_is_an_error() {
 fn a_full_disk_is_an_error_and_keeps_the_old_file() {
     let folder = Folder::new().with("a.goal", "old");
     folder
-        .shell(&format!("trap '' XFSZ; ulimit -f 64; simgoal {LARGE_PATTERN} --out a.goal"))
+        .shell(&format!("ulimit -f 64; simgoal {LARGE_PATTERN} --out a.goal"))
         .exits(2, &["cannot write a.goal"]);
     assert_eq!(
         (folder.names(), folder.read("a.goal")),
@@ -67,16 +86,59 @@ fn a_closed_pipe_is_no_error() {
     }
 }
 
-#[test]
-fn an_interrupt_leaves_no_file() {
+/// Sends `signals` in turn to a process that is writing a file, and gives the one that ended it.
+fn ended_by(ignored: &str, signals: &[i32]) -> Option<i32> {
     let folder = Folder::new();
-    let mut child = folder.command(&format!("{LARGE_PATTERN} --out a.goal")).spawn().unwrap();
+    let mut command = Command::new("env");
+    command.args(["--default-signal", &format!("--ignore-signal={ignored}"), BINARY]);
+    command.args(LARGE_PATTERN.split(' ')).arg("--out").arg(folder.path("a.goal"));
+    let mut child = command.spawn().unwrap();
     while folder.names().is_empty() && child.try_wait().unwrap().is_none() {
         std::thread::yield_now();
     }
-    Command::new("bash").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
-    assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGINT));
+    for signal in signals {
+        folder.shell(&format!("kill -{signal} {}", child.id())).succeeds();
+    }
+    let ending = child.wait().unwrap().signal();
     assert_eq!(folder.names(), [""; 0]);
+    ending
+}
+
+#[test]
+fn a_signal_leaves_no_file() {
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        assert_eq!(ended_by("USR1", &[signal]), Some(signal));
+    }
+}
+
+#[test]
+fn a_signal_that_the_caller_ignores_stays_ignored() {
+    assert_eq!(ended_by("HUP,INT", &[SIGHUP, SIGINT, SIGTERM]), Some(SIGTERM));
+}
+
+#[test]
+fn a_pipe_reads_like_a_file() {
+    let folder = Folder::new();
+    for (file, line) in [
+        ("gather.goal", "sweep {} --vary L=1,2"),
+        ("msccl-allreduce.xml", "run {} --size 1M"),
+        ("mscclpp-allreduce.json", "check {}"),
+        ("training-step.log", "run {}"),
+        ("exchange.4711.node1.bin", "run {}"),
+        ("pcie-servers.toml", "predict allreduce -e 8 --topo {}"),
+    ] {
+        let path = quoted(in_repository("goal").join(file));
+        let output = |input: &str| {
+            let line = format!("simgoal {} --format csv <{path}", line.replace("{}", input));
+            folder.shell(&line).succeeds().stdout
+        };
+        assert_eq!(
+            [output("-"), output(&format!("<(gzip <{path})"))],
+            [output(&path), output(&path)],
+            "{file}"
+        );
+    }
+    folder.shell("simgoal sweep --vary input=<(echo num_ranks 1)").exits(2, &["is a pipe"]);
 }
 
 #[test]

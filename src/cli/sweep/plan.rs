@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::flags::{Flag, Flags, INPUT, Parsed, Part, Vocabulary};
 use crate::engine::noise::NoiseModel;
-use crate::files::Source;
+use crate::files::{Source, is_pipe};
 use crate::formats::liballprof;
 use crate::sweep::{Grid, Inputs, Parameter, Points, Setup};
 use crate::{Error, Limits, Result, Topology};
@@ -122,9 +122,12 @@ impl Plan {
     }
 
     fn spool_pipes(&mut self) -> Result<()> {
-        let is_pipe = |path: &Path| {
-            path == "-" || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir())
-        };
+        let varied = self.grid.parameters().iter().filter(|parameter| self.is_path(&parameter.key));
+        let mut paths = varied.flat_map(|parameter| &parameter.values).map(|value| &value.text);
+        if let Some(pipe) = paths.find(|path| is_pipe(path.as_ref())) {
+            let error = Error::refused(format!("`{pipe}` is a pipe, and --vary takes only files"));
+            return Err(error.hint("save its content in a file"));
+        }
         for (name, values) in &mut self.fixed.0 {
             if self.vocabulary.flag(name).is_some_and(|flag| flag.is_path) {
                 for path in values.iter_mut().filter(|path| is_pipe(path.as_ref())) {

@@ -56,6 +56,8 @@ pub(super) struct Chunks {
     within: Within,
     line: u64,
     comment_line: u64,
+    /// The bytes since the last statement, of which a small compressed file can hold billions.
+    blank_run: u64,
     at_end: bool,
 }
 
@@ -69,6 +71,7 @@ impl Chunks {
             within,
             line: 1,
             comment_line: 0,
+            blank_run: 0,
             at_end: false,
         }
     }
@@ -86,6 +89,13 @@ impl Chunks {
         self.rest.extend(chunk.text.drain(cut..));
         self.blanked -= cut;
         self.line += memchr_iter(b'\n', &chunk.text).count() as u64;
+        let is_blank = chunk.text.trim_ascii_start().is_empty();
+        self.blank_run = if is_blank { self.blank_run + cut as u64 } else { 0 };
+        let within = self
+            .source
+            .limits()
+            .check_document_size(self.blank_run, "a run of blanks and comments");
+        within.map_err(|error| error.at(Location::line(self.source.name(), self.line)))?;
         Ok(true)
     }
 

@@ -73,17 +73,10 @@ fn plan(
     request: &Request<'_>,
     options: &CollectiveOptions,
 ) -> Result<(Plan, Vec<String>)> {
-    let missing = |what: &str, flag: &str| {
-        Error::refused(format!("{collective} needs {what}")).hint(format!("add {flag}"))
-    };
-    let size = request.size.ok_or_else(|| missing("a size", "--size 1MiB"))?;
-    let ranks = match request.ranks {
-        Some(ranks) => request.limits.check_ranks(ranks.into())?,
-        None if request.topology.is_flat() => {
-            return Err(missing("a number of ranks", "--ranks 8"));
-        }
-        None => request.topology.default_ranks()?,
-    };
+    let missing = || Error::refused(format!("{collective} needs a size")).hint("add --size 1MiB");
+    let size = request.size.ok_or_else(missing)?;
+    let ranks = request.ranks_of(collective.name())?;
+    request.limits.check_operations(collective.least_operations(ranks))?;
     let machine = request.topology.machine(ranks)?;
     let communicator = Communicator::of_all(&machine, ranks, options, request.limits)?;
     let call = Call { root: request.root.unwrap_or(0), ..options.call(collective, size) };

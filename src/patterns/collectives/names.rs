@@ -151,6 +151,12 @@ impl Collective {
         }
     }
 
+    /// What any algorithm takes, so that a call past the limits is refused before its machine is built.
+    pub(crate) fn least_operations(self, ranks: u32) -> u64 {
+        let others = u64::from(ranks.saturating_sub(1));
+        2 * others * if self == Self::AllToAll { others } else { 1 }
+    }
+
     /// Whether the size is made of one equal share for each rank.
     pub(crate) fn has_shares(self) -> bool {
         matches!(self, Self::AllGather | Self::ReduceScatter | Self::AllToAll)

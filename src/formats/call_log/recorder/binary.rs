@@ -177,7 +177,7 @@ fn next_record(source: &mut Source, process: &mut Option<i32>) -> Result<Next> {
             .hint("a RCCL_REPLAY_FILE that ends in .json is written as text"));
     }
     let length = record.tail_length()?;
-    source.limits().check_document_size(length)?;
+    source.limits().check_document_size(length, "a record")?;
     let is_whole = source.read_into(&mut tail, length)? as u64 == length;
     Ok(if is_whole { Next::Record(record, tail) } else { Next::Torn })
 }

@@ -3,6 +3,7 @@
 //! Both name the GPUs of one node by device number. Their NICs are read past: a ring enters and
 //! leaves a node by the NICs of its first and last GPU.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use crate::files::{self, xml};
@@ -15,7 +16,7 @@ pub(crate) struct RingOptions {
     /// The rings of each node, as in NCCL_RINGS ("0 1 2 3|3 2 1 0"), or a graph file written by
     /// NCCL_GRAPH_DUMP_FILE [default: searched]
     #[arg(long, value_name = "RINGS|FILE.xml")]
-    pub(crate) rings: Option<String>,
+    pub(crate) rings: Option<OsString>,
 }
 
 /// Orders of device numbers.
@@ -27,13 +28,14 @@ pub(crate) struct GivenRings {
 
 impl GivenRings {
     pub(crate) fn read(options: &RingOptions, limits: &Limits) -> Result<Option<Self>> {
-        let Some(given) = &options.rings else { return Ok(None) };
+        let Some(path) = options.rings.as_deref().map(Path::new) else { return Ok(None) };
+        let given = &files::name_of(path);
         let is_string = !given.replace("NCCL_RINGS", "").contains(|letter: char| {
             letter == '/' || letter.is_alphabetic() && !letter.eq_ignore_ascii_case(&'n')
         });
         let rings = match is_string {
             true => Self::from_string(given),
-            false => Self::parse(given, &files::read_text(Path::new(given), limits)?, limits)?,
+            false => Self::parse(given, &files::read_text(path, limits)?, limits)?,
         };
         match rings.rings.len() {
             0 => Err(Error::refused(format!("`{given}` holds no ring"))),
