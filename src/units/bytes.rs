@@ -1,3 +1,5 @@
+//! Sizes, with binary and decimal prefixes.
+
 use std::fmt;
 use std::str::FromStr;
 

@@ -1,3 +1,5 @@
+//! Bandwidths, and their inverse, the time that a byte costs.
+
 use std::fmt;
 use std::str::FromStr;
 

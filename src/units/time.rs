@@ -1,3 +1,5 @@
+//! Simulated time.
+
 use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign, Sub};
