@@ -123,6 +123,15 @@ impl<T: Copy> EventQueue<T> {
         Some(self.current[self.position].time)
     }
 
+    /// Whether `event` is sure to come before all that are pending.
+    #[inline(always)]
+    pub(crate) fn would_lead(&self, event: &Event<T>) -> bool {
+        let next = self.current.get(self.position);
+        event.time.as_ps() <= self.horizon
+            && self.late.is_empty()
+            && next.is_none_or(|next| event.key() <= next.key())
+    }
+
     /// An event that is about `distance` pops away, if one is known yet.
     #[inline(always)]
     pub(crate) fn upcoming(&self, distance: usize) -> Option<&T> {

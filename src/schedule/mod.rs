@@ -203,6 +203,11 @@ impl Schedule {
         self.data.lanes.len()
     }
 
+    /// Whether every operation uses lane 0 and NIC 0.
+    pub(crate) fn has_one_lane_and_nic(&self) -> bool {
+        self.total_lanes() == self.ranks() as usize && !self.data.uses_nics
+    }
+
     /// The ranks of a switch operation's group.
     pub(crate) fn group(&self, index: u32) -> &[u32] {
         &self.groups[index as usize]

@@ -25,6 +25,8 @@ pub(crate) struct Part {
     pub(super) dependents: Vec<Dependent>,
     pub(super) lanes: Vec<Lane>,
     pub(super) origins: Vec<u8>,
+    /// Whether an operation names a NIC other than 0.
+    pub(super) uses_nics: bool,
 }
 
 impl Part {
@@ -48,6 +50,7 @@ impl Part {
         self.dependents.clear();
         self.lanes.clear();
         self.origins.clear();
+        self.uses_nics = false;
     }
 
     /// Appends the program of one rank of a schedule of `ranks` ranks.
@@ -65,6 +68,7 @@ impl Part {
                 0 => 0,
                 number => lanes.partition_point(|lane| lane.number < number),
             };
+            self.uses_nics |= operation.nic != 0;
             self.ops.push(Op::pack(operation, lane as u32));
         }
         self.push_dependents(program, start.op as usize)
@@ -156,6 +160,7 @@ impl Part {
         self.dependents.extend_from_slice(&other.dependents[dependents]);
         self.lanes.extend_from_slice(&other.lanes[from.lane as usize..to.lane as usize]);
         self.origins.extend_from_slice(&other.origins[from.origin..to.origin]);
+        self.uses_nics |= other.uses_nics;
         Ok(())
     }
 

@@ -6,7 +6,7 @@
 use std::collections::BinaryHeap;
 use std::hash::Hash;
 
-use super::Step;
+use super::many_lanes::Step;
 use super::resources::Slots;
 use crate::Time;
 use crate::engine::queue::Event;

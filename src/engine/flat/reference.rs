@@ -254,8 +254,8 @@ impl<'a> Reference<'a> {
 pub(crate) fn random_schedule(random: &mut ChaCha8Rng) -> Schedule {
     let ranks = random.random_range(1..6);
     let lanes = *[&[0][..], &[0], &[0, 1], &[0, 3, 70_000, 4, 5, 6]].choose(random).unwrap();
-    let (nics, tags, wild) =
-        (random.random_range(1..4), random.random_range(1..40), random.random_ratio(1, 8));
+    let nics = *[1, 1, 1, 2, 3].choose(random).unwrap();
+    let (tags, wild) = (random.random_range(1..40), random.random_ratio(1, 8));
     let mut operations = vec![Vec::new(); ranks as usize];
     for _ in 0..random.random_range(1..120) {
         let (from, to, tag) = (

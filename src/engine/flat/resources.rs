@@ -4,6 +4,8 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
+use crate::memory::prefetch;
+use crate::schedule::Op;
 use crate::{Schedule, Time};
 
 /// A dense array for the common cases, which grows by key for the rare ones.
@@ -34,6 +36,12 @@ pub(super) enum Side {
     In,
 }
 
+/// The index of a side of a rank's NIC 0.
+#[inline(always)]
+pub(super) fn first_nic(rank: u32, side: Side) -> u32 {
+    2 * rank + side as u32
+}
+
 pub(super) struct Resources<'a> {
     schedule: &'a Schedule,
     /// A message can be handled on a lane that its receiver's own operations never use. Those
@@ -51,7 +59,19 @@ impl<'a> Resources<'a> {
 
     #[inline(always)]
     pub(super) fn nic(&mut self, rank: u32, number: u32, side: Side) -> u32 {
-        if number == 0 { 2 * rank + side as u32 } else { self.nics.extra((rank, number, side)) }
+        if number == 0 { first_nic(rank, side) } else { self.nics.extra((rank, number, side)) }
+    }
+
+    #[inline(always)]
+    pub(super) fn lane_of(&self, rank: u32, op: &Op) -> u32 {
+        self.schedule.first_lane(rank) + op.lane_index()
+    }
+
+    /// Starts loading the clocks of a rank, if each has one lane.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, rank: u32) {
+        prefetch(&self.lanes.values, rank as usize);
+        prefetch(&self.nics.values, 2 * rank as usize);
     }
 
     pub(super) fn lane_numbered(&mut self, rank: u32, number: u32) -> u32 {

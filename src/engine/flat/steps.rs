@@ -1,12 +1,52 @@
 //! What each step of the flat model costs, and what it releases.
 
-use super::messages::InFlight;
-use super::resources::Side;
-use super::{Engine, Step, is_rendezvous};
-use crate::engine::matching::{Envelope, Message};
+use rustc_hash::FxHashMap;
+
+use super::Task;
+use super::resources::{Resources, Side};
+use crate::engine::dependencies::{Dependencies, precedence};
+use crate::engine::matching::{Envelope, Matcher, Message};
+use crate::engine::noise::Noise;
 use crate::engine::observer::{Flight, Observer, Resource, Span, Work};
-use crate::schedule::{Kind, Op, OpId};
-use crate::{Bytes, Time};
+use crate::engine::tally::Tally;
+use crate::engine::{Outcome, Simulation};
+use crate::schedule::{Kind, Op, OpId, Transport};
+use crate::{Bytes, Error, LogGops, Result, Schedule, Time};
+
+const STEPS_BETWEEN_PROGRESS: u32 = 1 << 16;
+
+/// A message that has been taken in.
+#[derive(Clone, Copy)]
+pub(super) struct Handled {
+    /// When it frees the lane.
+    end: Time,
+    /// A copy, because its send has long left the cache when a late receive is posted.
+    size: Bytes,
+}
+
+/// All that steps read and change.
+pub(super) struct Steps<'a, O> {
+    pub(super) schedule: &'a Schedule,
+    pub(super) dependencies: Dependencies<'a>,
+    pub(super) matcher: Matcher<Handled>,
+    pub(super) resources: Resources<'a>,
+    /// What the present step has released.
+    pub(super) released: Vec<Task>,
+    parameters: LogGops,
+    noise: Option<&'a Noise>,
+    progress: Option<&'a (dyn Fn(u64) + Sync)>,
+    observer: &'a mut O,
+    last_order: u32,
+    /// When rendezvous sends free their lanes, where that is after their message has arrived.
+    slow_sends: FxHashMap<OpId, Time>,
+    tally: Tally,
+    first_switch_operation: Option<OpId>,
+}
+
+#[inline(always)]
+fn is_rendezvous(send: &Op, parameters: &LogGops) -> bool {
+    send.size() > parameters.eager_limit && send.transport() == Transport::Plain
+}
 
 /// LogGOPS charges for the bytes after the first.
 #[inline(always)]
@@ -14,10 +54,68 @@ fn charged_bytes(op: &Op) -> Bytes {
     Bytes(op.size().0.saturating_sub(1))
 }
 
-impl<O: Observer> Engine<'_, O> {
+impl<'a, O: Observer> Steps<'a, O> {
+    pub(super) fn new(
+        simulation: &Simulation<'a>,
+        parameters: LogGops,
+        observer: &'a mut O,
+        keep_times: bool,
+    ) -> Self {
+        let Simulation { schedule, noise, progress, .. } = *simulation;
+        Self {
+            schedule,
+            dependencies: Dependencies::new(schedule, keep_times),
+            matcher: Matcher::new(schedule.ranks()),
+            resources: Resources::new(schedule),
+            released: Vec::new(),
+            parameters,
+            noise,
+            progress,
+            observer,
+            // The numbers up to here are kept for the operations that have no dependency.
+            last_order: schedule.operations() as u32,
+            slow_sends: FxHashMap::default(),
+            tally: Tally::default(),
+            first_switch_operation: None,
+        }
+    }
+
+    /// The outcome, once no step is left.
+    pub(super) fn conclude(self) -> Result<Outcome> {
+        let Self { schedule, ref parameters, ref dependencies, ref matcher, .. } = self;
+        if let Some(op) = self.first_switch_operation {
+            let what = schedule.describe(op);
+            let error = Error::refused(format!("a flat machine has no NVLS switch to run {what}"));
+            return Err(error.hint("choose a machine that has one, such as --topo h100"));
+        }
+        let is_rendezvous = |send: OpId| is_rendezvous(schedule.op(send), parameters);
+        let finish_times = self.resources.finish_times();
+        self.tally.conclude(schedule, dependencies, matcher, is_rendezvous, finish_times)
+    }
+
+    /// Hands out a sequence number.
+    #[inline(always)]
+    pub(super) fn next_order(&mut self) -> u32 {
+        self.last_order += 1;
+        if self.last_order.is_multiple_of(STEPS_BETWEEN_PROGRESS) {
+            self.progress.inspect(|progress| progress(self.dependencies.finished()));
+        }
+        self.last_order
+    }
+
+    /// Puts `released` in the order in which it is numbered, and returns its length.
+    #[inline(always)]
+    pub(super) fn sort_released(&mut self) -> usize {
+        if self.released.len() > 1 {
+            let kind = |task: &Task| self.schedule.op(task.op).kind();
+            self.released.sort_by_key(|task| (task.rank, precedence(kind(task))));
+        }
+        self.released.len()
+    }
+
     /// A calc takes its time; a copy or a reduction takes O for each byte.
     #[inline(always)]
-    pub(super) fn work(&mut self, now: Time, Step { op: id, rank, .. }: Step, lane: u32) {
+    pub(super) fn work(&mut self, now: Time, Task { op: id, rank }: Task, lane: u32) {
         let op = self.schedule.op(id);
         let busy = match op.kind() {
             Kind::Calc => op.duration(),
@@ -33,8 +131,10 @@ impl<O: Observer> Engine<'_, O> {
         self.finish(rank, id, span.end);
     }
 
+    /// Returns when the message arrives.
     #[inline(always)]
-    pub(super) fn send(&mut self, now: Time, Step { op: id, rank, .. }: Step, lane: u32, nic: u32) {
+    pub(super) fn send(&mut self, now: Time, task: Task, lane: u32, nic: u32) -> Time {
+        let Task { op: id, rank } = task;
         let (op, parameters) = (self.schedule.op(id), self.parameters);
         let per_byte = parameters.overhead_per_byte.times(charged_bytes(op));
         let span = self.span(now, rank, id, Work::Send, parameters.overhead, per_byte);
@@ -44,8 +144,6 @@ impl<O: Observer> Engine<'_, O> {
 
         let departed = now + parameters.overhead;
         let arrived = departed + parameters.latency;
-        let message = self.messages.add(op);
-        self.push(arrived, Step { op: id, rank, message });
         self.tally.sent(op.size());
         let (latency, transfer) = (parameters.latency, Time::ZERO);
         let flight = Flight {
@@ -67,13 +165,13 @@ impl<O: Observer> Engine<'_, O> {
         } else if span.end > arrived {
             self.slow_sends.insert(id, span.end);
         }
+        arrived
     }
 
     /// The receiver takes in a message.
     #[inline(always)]
-    pub(super) fn handle(&mut self, now: Time, step: Step, lane: u32, nic: u32) {
-        let (send, op, parameters) =
-            (step.op, &{ self.messages[step.message].send }, self.parameters);
+    pub(super) fn handle(&mut self, now: Time, task: Task, lane: u32, nic: u32) {
+        let (send, op, parameters) = (task.op, self.schedule.op(task.op), self.parameters);
         let transfer = parameters.gap_per_byte.times(charged_bytes(op));
         let per_byte = transfer.max(parameters.overhead_per_byte.times(charged_bytes(op)));
         let rank = op.peer();
@@ -81,15 +179,15 @@ impl<O: Observer> Engine<'_, O> {
         self.hold_lane(lane, span);
         self.hold_nic(nic, Resource::NicIn(op.nic()), span, transfer);
 
-        self.messages[step.message].handled = span.end;
-        let message = Message { send, source: step.rank, state: step.message };
+        let state = Handled { end: span.end, size: op.size() };
+        let message = Message { send, source: task.rank, state };
         if let Some(recv) = self.matcher.deliver(rank, op.tag(), message) {
             self.complete(now, rank, recv, message);
         }
     }
 
     #[inline(always)]
-    pub(super) fn post(&mut self, now: Time, Step { op: recv, rank, .. }: Step) {
+    pub(super) fn post(&mut self, now: Time, Task { op: recv, rank }: Task) {
         let op = self.schedule.op(recv);
         self.start(rank, recv, now);
         let wanted = Envelope { source: op.peer(), tag: op.tag() };
@@ -99,20 +197,23 @@ impl<O: Observer> Engine<'_, O> {
     }
 
     #[inline(always)]
-    fn complete(&mut self, now: Time, rank: u32, recv: OpId, message: Message<u32>) {
-        let InFlight { send, handled, .. } = self.messages.remove(message.state);
-        self.tally.matched(message.send, send.size(), recv, self.schedule.op(recv).size());
-        self.observer.matched(message.send, recv);
-        if is_rendezvous(&send, &self.parameters) {
-            self.finish_rendezvous(now, message.source, message.send);
+    fn complete(&mut self, now: Time, rank: u32, recv: OpId, message: Message<Handled>) {
+        let Message { send, source, state: Handled { end, size } } = message;
+        self.tally.matched(send, size, recv, self.schedule.op(recv).size());
+        self.observer.matched(send, recv);
+        if size > self.parameters.eager_limit
+            && is_rendezvous(self.schedule.op(send), &self.parameters)
+        {
+            self.finish_rendezvous(now, source, send);
         }
-        self.finish(rank, recv, now.max(handled));
+        self.finish(rank, recv, now.max(end));
     }
 
     /// Moves the sender's lane and NIC forward to the match.
     fn finish_rendezvous(&mut self, now: Time, rank: u32, send: OpId) {
         let op = self.schedule.op(send);
-        let (lane, nic) = (self.lane_of(rank, op), self.resources.nic(rank, op.nic(), Side::Out));
+        let lane = self.resources.lane_of(rank, op);
+        let nic = self.resources.nic(rank, op.nic(), Side::Out);
         let (per_byte, noise) = (Time::ZERO, Time::ZERO);
         let resource = Resource::NicOut(op.nic());
         let span = Span {
@@ -172,12 +273,12 @@ impl<O: Observer> Engine<'_, O> {
     #[inline(always)]
     fn start(&mut self, rank: u32, op: OpId, time: Time) {
         self.observer.started(op, time);
-        self.dependencies.start(op, time, |later| self.released.push((rank, later)));
+        self.dependencies.start(op, time, |op| self.released.push(Task { op, rank }));
     }
 
     #[inline(always)]
     fn finish(&mut self, rank: u32, op: OpId, time: Time) {
         self.observer.finished(op, time);
-        self.dependencies.finish(op, time, |later| self.released.push((rank, later)));
+        self.dependencies.finish(op, time, |op| self.released.push(Task { op, rank }));
     }
 }

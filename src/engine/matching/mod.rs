@@ -79,10 +79,18 @@ impl<T: Copy> Matcher<T> {
         self.posted.find_in_list(rank, envelope)
     }
 
-    /// Starts loading a rank's posted receives.
+    /// Starts loading where a rank's entries are.
+    #[inline(always)]
+    pub(crate) fn prefetch_lists(&self, rank: u32) {
+        self.posted.prefetch_list(rank);
+        self.unexpected.prefetch_list(rank);
+    }
+
+    /// Starts loading a rank's entries.
     #[inline(always)]
     pub(crate) fn prefetch(&self, rank: u32) {
         self.posted.prefetch(rank);
+        self.unexpected.prefetch(rank);
     }
 
     pub(crate) fn is_empty(&self) -> bool {

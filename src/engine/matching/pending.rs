@@ -88,6 +88,11 @@ impl<T: Copy> Pending<T> {
     }
 
     #[inline(always)]
+    pub(super) fn prefetch_list(&self, rank: u32) {
+        prefetch(&self.lists, rank as usize);
+    }
+
+    #[inline(always)]
     pub(super) fn prefetch(&self, rank: u32) {
         if let Some(list) = self.lists.get(rank as usize).filter(|list| list.first != NONE) {
             prefetch(&self.nodes, list.first as usize);
