@@ -60,7 +60,7 @@ fn finishes(schedule: &Schedule, machine: &Machine) -> Result<Proof> {
         Err(error) if error.kind() == ErrorKind::Stuck => (Verdict::Stuck, error.lines()),
         Err(error) => return Err(error),
     };
-    let mut receives = schedule.ops().iter().filter(|op| op.kind() == Kind::Recv);
+    let mut receives = schedule.ops().filter(|op| op.kind() == Kind::Recv);
     if receives.any(|op| op.peer() == Operation::ANY_SOURCE || op.tag() == Operation::ANY_TAG) {
         details.push(
             "note: wildcards match by arrival, so other timing can give another verdict".to_owned(),

@@ -8,6 +8,7 @@ mod builder;
 mod generator;
 mod operation;
 mod origin;
+mod packed;
 mod part;
 
 use std::ops::Range;
@@ -17,9 +18,11 @@ pub(crate) use generator::Generator;
 pub use operation::Operation;
 pub(crate) use operation::{Kind, Op, Transport};
 pub(crate) use origin::{Label, Origin};
+pub(crate) use packed::Packed;
 pub(crate) use part::Part;
 
 use crate::error::Location;
+use crate::memory::prefetch;
 use crate::{Error, Limits, Result};
 
 /// An operation's place in a schedule: ranks in order, and each rank's operations as added.
@@ -115,8 +118,8 @@ impl Schedule {
 
     /// Sets the groups of ranks that switch operations name by index.
     pub(crate) fn with_groups(self, groups: Vec<Vec<u32>>) -> Result<Self> {
-        let in_switch = |op: &&Op| matches!(op.kind(), Kind::Multicast | Kind::SwitchReduce);
-        if self.ops().iter().filter(in_switch).any(|op| op.peer() as usize >= groups.len())
+        let in_switch = |op: &Op| matches!(op.kind(), Kind::Multicast | Kind::SwitchReduce);
+        if self.ops().filter(in_switch).any(|op| op.peer() as usize >= groups.len())
             || groups.iter().flatten().any(|&rank| rank >= self.ranks())
         {
             return Err(Error::refused("a switch operation names ranks that do not exist"));
@@ -150,16 +153,43 @@ impl Schedule {
         &self.warnings
     }
 
-    /// Every operation, indexed by [`OpId`].
-    pub(crate) fn ops(&self) -> &[Op] {
-        &self.data.ops
+    /// Every operation, in the order of their [`OpId`]s.
+    pub(crate) fn ops(&self) -> impl Iterator<Item = Op> {
+        self.data.ops.iter().map(|packed| self.unpack(packed))
     }
 
-    pub(crate) fn op(&self, id: OpId) -> &Op {
+    #[inline(always)]
+    pub(crate) fn op(&self, id: OpId) -> Op {
+        self.unpack(self.packed(id))
+    }
+
+    /// An operation in a form that is cheap to carry along.
+    #[inline(always)]
+    pub(crate) fn packed(&self, id: OpId) -> &Packed {
         &self.data.ops[id.index()]
     }
 
-    /// The indices in [`ops`](Self::ops) of a rank's operations.
+    #[inline(always)]
+    pub(crate) fn unpack(&self, packed: &Packed) -> Op {
+        packed.unpack(&self.data.wide)
+    }
+
+    /// Starts loading an operation.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, id: OpId) {
+        prefetch(&self.data.ops, id.index());
+    }
+
+    /// Starts loading the dependents of an operation that has several.
+    #[inline(always)]
+    pub(crate) fn prefetch_dependents(&self, packed: &Packed) {
+        if let Some(start) = packed.list() {
+            prefetch(&self.data.dependents, start);
+            prefetch(&self.data.dependents, start + 15);
+        }
+    }
+
+    /// The indices of a rank's operations.
     pub(crate) fn op_range(&self, rank: u32) -> Range<u32> {
         self.data.starts[rank as usize].op..self.data.starts[rank as usize + 1].op
     }
@@ -176,17 +206,18 @@ impl Schedule {
     /// The operation as it was stated, with its lane's number.
     pub(crate) fn operation(&self, rank: u32, id: OpId) -> Operation {
         let op = self.op(id);
-        op.unpack(self.lanes(rank)[op.lane_index() as usize].number)
+        op.0.lane(self.lanes(rank)[op.lane_index() as usize].number)
     }
 
     /// What waits for `id`: `irequires` before `requires`, each in the order stated.
     #[inline(always)]
     pub(crate) fn dependents(&self, id: OpId) -> &[Dependent] {
-        let op = self.op(id);
-        match op.dependent_count as usize {
-            count @ (0 | 1) => &std::slice::from_ref(&op.dependents)[..count],
-            count => &self.data.dependents[op.dependents.0 as usize..][..count],
-        }
+        self.dependents_of(self.packed(id))
+    }
+
+    #[inline(always)]
+    pub(crate) fn dependents_of<'a>(&'a self, packed: &'a Packed) -> &'a [Dependent] {
+        packed.dependents(&self.data.dependents)
     }
 
     /// A rank's lanes by rising number. The first is always lane 0, used or not.

@@ -1,8 +1,7 @@
-//! One operation, as its author states it and as a schedule stores it.
+//! One operation, as its author states it and as an engine reads it.
 
 use std::fmt;
 
-use super::Dependent;
 use crate::units::{Bytes, Time};
 
 /// What an operation does.
@@ -72,7 +71,7 @@ impl Operation {
     /// As the tag of a receive, matches every tag.
     pub const ANY_TAG: u64 = u64::MAX;
     /// The highest NIC number.
-    pub(crate) const MOST_NICS: u32 = (1 << NIC.bits) - 1;
+    pub(crate) const MOST_NICS: u32 = 1023;
 
     pub(crate) const fn new(kind: Kind, amount: u64, peer: u32) -> Self {
         Self { kind, transport: Transport::Plain, amount, peer, tag: 0, lane: 0, nic: 0 }
@@ -159,119 +158,49 @@ impl fmt::Display for Operation {
     }
 }
 
-struct Field {
-    shift: u32,
-    bits: u32,
-}
-
-const KIND: Field = Field { shift: 0, bits: 3 };
-const TRANSPORT: Field = Field { shift: 3, bits: 3 };
-const NIC: Field = Field { shift: 6, bits: 10 };
-const LANE: Field = Field { shift: 16, bits: 22 };
-const PEER: Field = Field { shift: 38, bits: 26 };
-
-impl Field {
-    const fn mask(&self) -> u32 {
-        (1 << self.bits) - 1
-    }
-    const fn pack(&self, value: u32) -> u64 {
-        ((value & self.mask()) as u64) << self.shift
-    }
-    const fn unpack(&self, word: u64) -> u32 {
-        (word >> self.shift) as u32 & self.mask()
-    }
-}
-
-/// An operation as the engines read it: 32 bytes, since these are most of a run's memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Op {
-    fields: u64,
-    amount: u64,
-    tag: u64,
-    pub(super) dependent_count: u32,
-    /// A sole dependent itself, which saves a cache miss; otherwise where they start in the
-    /// schedule's array.
-    pub(super) dependents: Dependent,
-}
+/// An operation as the engines read it. Its lane is an index, not a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Op(pub(super) Operation);
 
 impl Op {
-    pub(super) const MOST_LANES: usize = 1 << LANE.bits;
-
-    pub(super) fn pack(operation: &Operation, lane_index: u32) -> Self {
-        let fields = KIND.pack(operation.kind as u32)
-            | TRANSPORT.pack(operation.transport as u32)
-            | NIC.pack(operation.nic)
-            | LANE.pack(lane_index)
-            | PEER.pack(operation.peer);
-        Self { fields, amount: operation.amount, tag: operation.tag, ..Self::default() }
-    }
-
-    pub(super) fn unpack(self, lane_number: u32) -> Operation {
-        Operation::new(self.kind(), self.amount, self.peer())
-            .transport(self.transport())
-            .tag(self.tag)
-            .lane(lane_number)
-            .nic(self.nic())
-    }
-
     /// Equal for two operations of a rank that differ at most in their tags.
-    pub(crate) fn shape(&self) -> [u64; 2] {
-        [self.fields, self.amount]
+    pub(crate) fn shape(&self) -> Self {
+        Self(self.0.tag(0))
     }
 
     pub(crate) fn kind(&self) -> Kind {
-        match KIND.unpack(self.fields) {
-            0 => Kind::Send,
-            1 => Kind::Recv,
-            2 => Kind::Calc,
-            3 => Kind::Copy,
-            4 => Kind::Reduce,
-            5 => Kind::Multicast,
-            _ => Kind::SwitchReduce,
-        }
+        self.0.kind
     }
 
     pub(crate) fn transport(&self) -> Transport {
-        match TRANSPORT.unpack(self.fields) {
-            0 => Transport::Plain,
-            1 => Transport::Dma,
-            2 => Transport::Simple,
-            3 => Transport::Ll,
-            4 => Transport::Ll128,
-            5 => Transport::SendRecv,
-            6 => Transport::Direct,
-            _ => Transport::Packets,
-        }
+        self.0.transport
     }
 
     /// The payload of anything but a calc.
     pub(crate) fn size(&self) -> Bytes {
-        Bytes(self.amount)
+        Bytes(self.0.amount)
     }
 
     /// How long a calc takes.
     pub(crate) fn duration(&self) -> Time {
-        Time::from_ps(self.amount)
+        Time::from_ps(self.0.amount)
     }
 
     /// The other rank, [`Operation::ANY_SOURCE`], or a switch operation's group.
     pub(crate) fn peer(&self) -> u32 {
-        match PEER.unpack(self.fields) {
-            peer if peer == PEER.mask() => Operation::ANY_SOURCE,
-            peer => peer,
-        }
+        self.0.peer
     }
 
     pub(crate) fn tag(&self) -> u64 {
-        self.tag
+        self.0.tag
     }
 
-    /// Which of its rank's [`lanes`](super::Schedule::lanes) it runs on: not the lane's number.
+    /// Which of its rank's [`lanes`](super::Schedule::lanes) it runs on.
     pub(crate) fn lane_index(&self) -> u32 {
-        LANE.unpack(self.fields)
+        self.0.lane
     }
 
     pub(crate) fn nic(&self) -> u32 {
-        NIC.unpack(self.fields)
+        self.0.nic
     }
 }

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use super::builder::RankBuilder;
 use super::operation::Op;
-use super::{Dependent, Lane};
+use super::{Dependent, Lane, Packed};
 use crate::memory::reserve_large;
 use crate::{Error, Limits, Result};
+
+const MOST_LANES: usize = 1 << 22;
 
 /// Where one rank's data starts in each array.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,6 +16,7 @@ pub(super) struct RankStart {
     pub(super) op: u32,
     pub(super) lane: u32,
     dependent: u32,
+    wide: u32,
     pub(super) origin: usize,
 }
 
@@ -21,12 +24,15 @@ pub(super) struct RankStart {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Part {
     pub(super) starts: Vec<RankStart>,
-    pub(super) ops: Vec<Op>,
+    pub(super) ops: Vec<Packed>,
+    pub(super) wide: Vec<Op>,
     pub(super) dependents: Vec<Dependent>,
     pub(super) lanes: Vec<Lane>,
     pub(super) origins: Vec<u8>,
     /// Whether an operation names a NIC other than 0.
     pub(super) uses_nics: bool,
+    /// Room for sorting edges.
+    cursors: Vec<u32>,
 }
 
 impl Part {
@@ -39,6 +45,7 @@ impl Part {
             op: self.ops.len() as u32,
             lane: self.lanes.len() as u32,
             dependent: self.dependents.len() as u32,
+            wide: self.wide.len() as u32,
             origin: self.origins.len(),
         }
     }
@@ -47,6 +54,7 @@ impl Part {
     pub(crate) fn clear(&mut self) {
         self.starts.clear();
         self.ops.clear();
+        self.wide.clear();
         self.dependents.clear();
         self.lanes.clear();
         self.origins.clear();
@@ -55,7 +63,7 @@ impl Part {
 
     /// Appends the program of one rank of a schedule of `ranks` ranks.
     pub(crate) fn push(&mut self, program: &RankBuilder, ranks: u32) -> Result<()> {
-        self.check_room(program.operations.len(), program.edges.len())?;
+        self.check_room(program.operations.len(), 2 * program.edges.len())?;
         let start = self.end();
         self.starts.push(start);
         self.origins.extend_from_slice(&program.origins.bytes);
@@ -69,7 +77,7 @@ impl Part {
                 number => lanes.partition_point(|lane| lane.number < number),
             };
             self.uses_nics |= operation.nic != 0;
-            self.ops.push(Op::pack(operation, lane as u32));
+            self.ops.push(Packed::new(Op(operation.lane(lane as u32)), &mut self.wide));
         }
         self.push_dependents(program, start.op as usize)
     }
@@ -80,8 +88,8 @@ impl Part {
         let mut numbers: Vec<u32> = used.filter(|&number| number != 0).collect();
         numbers.sort_unstable();
         numbers.dedup();
-        if numbers.len() >= Op::MOST_LANES {
-            return Err(Error::refused(format!("a rank has more than {} lanes", Op::MOST_LANES)));
+        if numbers.len() >= MOST_LANES {
+            return Err(Error::refused(format!("a rank has more than {MOST_LANES} lanes")));
         }
         let first = self.lanes.len();
         self.lanes.extend([0].into_iter().chain(numbers).map(|number| Lane {
@@ -100,31 +108,32 @@ impl Part {
 
     /// A counting sort of the edges by predecessor: `irequires` first, then in the order given.
     fn push_dependents(&mut self, program: &RankBuilder, first_op: usize) -> Result<()> {
-        let ops = &mut self.ops[first_op..];
+        let (ops, cursors) = (&mut self.ops[first_op..], &mut self.cursors);
+        cursors.clear();
+        cursors.resize(ops.len(), 0);
         let mut any_on_start = false;
         for edge in &program.edges {
             if edge.earlier.max(edge.later) as usize >= ops.len() {
                 return Err(Error::refused("a dependency names an operation of another rank"));
             }
-            ops[edge.earlier as usize].dependent_count += 1;
+            cursors[edge.earlier as usize] += 1;
             any_on_start |= edge.on_start;
         }
-        let mut end = self.dependents.len() as i32;
-        for op in ops.iter_mut().filter(|op| op.dependent_count > 1) {
-            end += op.dependent_count as i32;
-            op.dependents.0 = end;
+        for (op, cursor) in ops.iter_mut().zip(&mut *cursors).filter(|(_, count)| **count > 1) {
+            let (start, count) = (self.dependents.len(), *cursor as usize);
+            op.set_list(start);
+            self.dependents.resize(start + 1 + count, Dependent(count as i32));
+            *cursor = start as u32 + 1;
         }
-        self.dependents.resize(end as usize, Dependent(0));
-        // Each list is filled from its end, which leaves its operation pointing at its start.
-        for on_start in [false, true].into_iter().take(1 + usize::from(any_on_start)) {
-            for edge in program.edges.iter().rev().filter(|edge| edge.on_start == on_start) {
-                let op = &mut ops[edge.earlier as usize];
+        for on_start in [true, false].into_iter().skip(usize::from(!any_on_start)) {
+            for edge in program.edges.iter().filter(|edge| edge.on_start == on_start) {
+                let (op, cursor) = (&mut ops[edge.earlier as usize], &mut cursors[edge.earlier as usize]);
                 let dependent = Dependent::new(edge.earlier, edge.later, on_start);
-                if op.dependent_count == 1 {
-                    op.dependents = dependent;
+                if op.list().is_some() {
+                    self.dependents[*cursor as usize] = dependent;
+                    *cursor += 1;
                 } else {
-                    op.dependents.0 -= 1;
-                    self.dependents[op.dependents.0 as usize] = dependent;
+                    op.set_dependent(dependent);
                 }
             }
         }
@@ -148,14 +157,13 @@ impl Part {
             op: start.op - from.op + here.op,
             lane: start.lane - from.lane + here.lane,
             dependent: start.dependent - from.dependent + here.dependent,
+            wide: start.wide - from.wide + here.wide,
             origin: start.origin - from.origin + here.origin,
         }));
         let shift = here.dependent as i32 - from.dependent as i32;
         reserve_large(&mut self.ops, ops.len());
-        self.ops.extend(ops.iter().map(|&(mut op)| {
-            op.dependents.0 += if op.dependent_count > 1 { shift } else { 0 };
-            op
-        }));
+        self.ops.extend(ops.iter().map(|op| op.moved(shift, here.wide as i32 - from.wide as i32)));
+        self.wide.extend_from_slice(&other.wide[from.wide as usize..to.wide as usize]);
         reserve_large(&mut self.dependents, dependents.len());
         self.dependents.extend_from_slice(&other.dependents[dependents]);
         self.lanes.extend_from_slice(&other.lanes[from.lane as usize..to.lane as usize]);

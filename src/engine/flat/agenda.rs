@@ -8,7 +8,7 @@ use std::hint::select_unpredictable;
 use super::Task;
 use crate::Time;
 use crate::memory::{large_vec, prefetch, reserve_large};
-use crate::schedule::OpId;
+use crate::schedule::{OpId, Packed};
 
 const NONE: u32 = u32::MAX;
 
@@ -33,7 +33,7 @@ struct Entry {
 
 /// Sorts after every step.
 const NOTHING: Entry =
-    Entry { due: Time::OVERFLOW, order: NONE, task: Task { op: OpId(0), rank: 0 }, next: NONE };
+    Entry { due: Time::OVERFLOW, order: NONE, task: Task { op: OpId(0), rank: 0, packed: Packed::BLANK }, next: NONE };
 
 #[derive(Clone, Copy)]
 struct Queue {
@@ -43,7 +43,7 @@ struct Queue {
 }
 
 #[derive(Clone, Copy)]
-#[repr(align(128))]
+#[repr(align(64))]
 struct Agenda([Queue; 4]);
 
 /// The step that a rank takes next, unless another joins first.
@@ -120,9 +120,16 @@ impl Agendas {
         (order != NONE).then_some(Choice { time, order, line: LINES[key as usize % 4] })
     }
 
+    /// Whether a step is still its line's head, and still due at its time.
     #[inline(always)]
-    pub(super) fn head(&self, rank: u32, line: Line) -> Task {
-        self.ranks[rank as usize].0[line as usize].head.task
+    pub(super) fn stands(&self, rank: u32, step: Choice, free_at: [Time; 4]) -> bool {
+        let head = &self.ranks[rank as usize].0[step.line as usize].head;
+        head.order == step.order && free_at[step.line as usize] <= step.time
+    }
+
+    #[inline(always)]
+    pub(super) fn head(&self, rank: u32, line: Line) -> &Task {
+        &self.ranks[rank as usize].0[line as usize].head.task
     }
 
     /// Starts loading a rank's heads.
@@ -131,6 +138,7 @@ impl Agendas {
         if let Some(Agenda(queues)) = self.ranks.get(rank as usize) {
             prefetch(queues, 0);
             prefetch(queues, 2);
+            prefetch(queues, 3);
         }
     }
 

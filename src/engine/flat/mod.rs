@@ -8,6 +8,7 @@ mod agenda;
 mod lines;
 mod many_lanes;
 mod one_lane;
+mod prices;
 #[cfg(test)]
 pub(crate) mod reference;
 mod resources;
@@ -17,14 +18,23 @@ use steps::Steps;
 
 use super::observer::Observer;
 use super::{Outcome, Simulation};
-use crate::schedule::OpId;
-use crate::{LogGops, Result};
+use crate::schedule::{OpId, Packed};
+use crate::{LogGops, Result, Schedule};
 
 /// An operation and its owner. A message goes by its send.
 #[derive(Clone, Copy, Debug)]
 struct Task {
     op: OpId,
     rank: u32,
+    /// A copy, because the original lies on a page that has gone cold when the step is due.
+    packed: Packed,
+}
+
+impl Task {
+    #[inline(always)]
+    fn new(schedule: &Schedule, rank: u32, op: OpId) -> Self {
+        Self { op, rank, packed: *schedule.packed(op) }
+    }
 }
 
 pub(super) fn run<O: Observer>(

@@ -14,12 +14,11 @@ use crate::engine::queue::{Event, EventQueue};
 use crate::schedule::{Kind, OpId};
 use crate::{Result, Time};
 
-/// A rank's turn. The rest says what to prefetch for it.
+/// The head of one of a rank's lines.
 #[derive(Clone, Copy)]
 struct Turn {
     rank: u32,
     line: Line,
-    op: OpId,
 }
 
 struct Engine<'a, O> {
@@ -34,6 +33,11 @@ pub(super) fn run<O: Observer>(steps: Steps<'_, O>) -> Result<Outcome> {
     engine.run_roots();
     engine.run_queue();
     engine.steps.conclude()
+}
+
+#[inline(always)]
+fn event(rank: u32, Choice { time, order, line }: Choice) -> Event<Turn> {
+    Event { time, order, what: Turn { rank, line } }
 }
 
 #[inline(always)]
@@ -55,8 +59,8 @@ impl<O: Observer> Engine<'_, O> {
             order += roots.len() as u32;
             let numbered = || {
                 (first..).zip(&roots).map(|(order, &op)| {
-                    let line = line_of(schedule.op(op).kind());
-                    (Choice { time: Time::ZERO, order, line }, Task { op, rank })
+ let task = Task::new(schedule, rank, op);
+(Choice { time: Time::ZERO, order, line: line_of(task.packed.kind()) }, task)
                 })
             };
             let is_post = |(step, _): &(Choice, Task)| step.line == Line::Post;
@@ -70,7 +74,7 @@ impl<O: Observer> Engine<'_, O> {
                 self.join_released(rank);
             }
             self.run_at_zero(rank, order);
-            self.choose(rank).inspect(|&next| self.queue.push(self.event(rank, next)));
+            self.choose(rank).inspect(|&next| self.queue.push(event(rank, next)));
         }
     }
 
@@ -83,17 +87,18 @@ impl<O: Observer> Engine<'_, O> {
     }
 
     fn run_queue(&mut self) {
-        while let Some(Event { time, order, what: Turn { rank, .. } }) = self.queue.pop() {
+        while let Some(Event { time, order, what: Turn { rank, line } }) = self.queue.pop() {
             self.prefetch();
-            let mut next = self.choose(rank).filter(|it| (it.time, it.order) == (time, order));
-            while let Some(step) = next.take() {
+            let mut step = Choice { time, order, line };
+            if !self.agendas.stands(rank, step, self.free_at(rank)) {
+                continue;
+            }
+            loop {
                 self.step(rank, step);
-                let Some(following) = self.choose(rank) else { break };
-                let event = self.event(rank, following);
-                if self.queue.would_lead(&event) {
-                    next = Some(following);
-                } else {
-                    self.queue.push(event);
+                match self.choose(rank) {
+                    Some(next) if self.queue.would_lead(&event(rank, next)) => step = next,
+                    Some(next) => break self.queue.push(event(rank, next)),
+                    None => break,
                 }
             }
         }
@@ -103,46 +108,50 @@ impl<O: Observer> Engine<'_, O> {
     #[inline(always)]
     fn prefetch(&self) {
         let Steps { schedule, dependencies, matcher, resources, .. } = &self.steps;
-        if let Some(&Turn { rank, op, .. }) = self.queue.upcoming(12) {
+        if let Some(&Turn { rank, .. }) = self.queue.upcoming(12) {
             self.agendas.prefetch(rank);
-            dependencies.prefetch(op);
             resources.prefetch(rank);
             matcher.prefetch_lists(rank);
         }
-        if let Some(&Turn { rank, line, op }) = self.queue.upcoming(8) {
+        if let Some(&Turn { rank, line }) = self.queue.upcoming(8) {
             self.agendas.prefetch_behind(rank, line);
+            let task = self.agendas.head(rank, line);
             match line {
                 Line::Send => {
-                    let peer = schedule.op(op).peer();
+                    let peer = schedule.unpack(&task.packed).peer();
                     self.agendas.prefetch(peer);
                     resources.prefetch(peer);
+                    dependencies.prefetch_counters(task.op);
                 }
-                Line::Work => dependencies.prefetch_list(op),
+                Line::Work => {
+                    schedule.prefetch_dependents(&task.packed);
+                    dependencies.prefetch(task.op);
+                    for ahead in [4, 8, 12] {
+                        schedule.prefetch(OpId(task.op.0 + ahead));
+                    }
+                }
                 Line::Message | Line::Post => matcher.prefetch(rank),
             }
         }
-        match self.queue.upcoming(4) {
-            Some(&Turn { rank, line: Line::Message, op }) => {
-                let source = self.agendas.head(rank, Line::Message).rank;
-                let envelope = Envelope { source, tag: schedule.op(op).tag() };
-                matcher.likely_receive(rank, envelope).inspect(|&recv| dependencies.prefetch(recv));
-            }
-            Some(&Turn { line: Line::Work, op, .. }) => dependencies.prefetch_dependents(op),
-            _ => {}
+        if let Some(&Turn { rank, line: Line::Message }) = self.queue.upcoming(4) {
+            let send = self.agendas.head(rank, Line::Message);
+            let envelope = Envelope { source: send.rank, tag: schedule.unpack(&send.packed).tag() };
+            matcher.likely_receive(rank, envelope).inspect(|&recv| dependencies.prefetch(recv));
         }
     }
 
     #[inline(always)]
     fn choose(&self, rank: u32) -> Option<Choice> {
+        self.agendas.choose(rank, self.free_at(rank))
+    }
+
+    /// When the lane and NIC of each line are free.
+    #[inline(always)]
+    fn free_at(&self, rank: u32) -> [Time; 4] {
         let resources = &self.steps.resources;
         let lane = resources.lanes.values[rank as usize];
         let with = |side: Side| lane.max(resources.nics.values[first_nic(rank, side) as usize]);
-        self.agendas.choose(rank, [with(Side::Out), Time::ZERO, lane, with(Side::In)])
-    }
-
-    #[inline(always)]
-    fn event(&self, rank: u32, Choice { time, order, line }: Choice) -> Event<Turn> {
-        Event { time, order, what: Turn { rank, line, op: self.agendas.head(rank, line).op } }
+        [with(Side::Out), Time::ZERO, lane, with(Side::In)]
     }
 
     #[inline(always)]
@@ -151,7 +160,7 @@ impl<O: Observer> Engine<'_, O> {
         match line {
             Line::Send => {
                 let arrival = self.steps.send(time, task, rank, first_nic(rank, Side::Out));
-                let peer = self.steps.schedule.op(task.op).peer();
+                let peer = self.steps.schedule.unpack(&task.packed).peer();
                 self.join(rank, peer, Line::Message, arrival, task);
             }
             Line::Post => self.steps.post(time, task),
@@ -166,7 +175,7 @@ impl<O: Observer> Engine<'_, O> {
     fn join_released(&mut self, running: u32) {
         for index in 0..self.steps.sort_released() {
             let task = self.steps.released[index];
-            let line = line_of(self.steps.schedule.op(task.op).kind());
+            let line = line_of(task.packed.kind());
             let due = self.steps.resources.lanes.values[task.rank as usize];
             self.join(running, task.rank, line, due, task);
         }
@@ -181,7 +190,7 @@ impl<O: Observer> Engine<'_, O> {
             && rank != running
             && let Some(next) = self.choose(rank).filter(|next| next.order == order)
         {
-            self.queue.push(self.event(rank, next));
+            self.queue.push(event(rank, next));
         }
     }
 }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Task;
+use super::prices::{Price, Prices};
 use super::resources::{Resources, Side};
 use crate::engine::dependencies::{Dependencies, precedence};
 use crate::engine::matching::{Envelope, Matcher, Message};
@@ -33,6 +34,7 @@ pub(super) struct Steps<'a, O> {
     /// What the present step has released.
     pub(super) released: Vec<Task>,
     parameters: LogGops,
+    prices: Prices,
     noise: Option<&'a Noise>,
     progress: Option<&'a (dyn Fn(u64) + Sync)>,
     observer: &'a mut O,
@@ -46,12 +48,6 @@ pub(super) struct Steps<'a, O> {
 #[inline(always)]
 fn is_rendezvous(send: &Op, parameters: &LogGops) -> bool {
     send.size() > parameters.eager_limit && send.transport() == Transport::Plain
-}
-
-/// LogGOPS charges for the bytes after the first.
-#[inline(always)]
-fn charged_bytes(op: &Op) -> Bytes {
-    Bytes(op.size().0.saturating_sub(1))
 }
 
 impl<'a, O: Observer> Steps<'a, O> {
@@ -69,6 +65,7 @@ impl<'a, O: Observer> Steps<'a, O> {
             resources: Resources::new(schedule),
             released: Vec::new(),
             parameters,
+            prices: Prices::new(&parameters),
             noise,
             progress,
             observer,
@@ -88,7 +85,7 @@ impl<'a, O: Observer> Steps<'a, O> {
             let error = Error::refused(format!("a flat machine has no NVLS switch to run {what}"));
             return Err(error.hint("choose a machine that has one, such as --topo h100"));
         }
-        let is_rendezvous = |send: OpId| is_rendezvous(schedule.op(send), parameters);
+        let is_rendezvous = |send: OpId| is_rendezvous(&schedule.op(send), parameters);
         let finish_times = self.resources.finish_times();
         self.tally.conclude(schedule, dependencies, matcher, is_rendezvous, finish_times)
     }
@@ -107,19 +104,18 @@ impl<'a, O: Observer> Steps<'a, O> {
     #[inline(always)]
     pub(super) fn sort_released(&mut self) -> usize {
         if self.released.len() > 1 {
-            let kind = |task: &Task| self.schedule.op(task.op).kind();
-            self.released.sort_by_key(|task| (task.rank, precedence(kind(task))));
+            self.released.sort_by_key(|task| (task.rank, precedence(task.packed.kind())));
         }
         self.released.len()
     }
 
     /// A calc takes its time; a copy or a reduction takes O for each byte.
     #[inline(always)]
-    pub(super) fn work(&mut self, now: Time, Task { op: id, rank }: Task, lane: u32) {
-        let op = self.schedule.op(id);
+    pub(super) fn work(&mut self, now: Time, task: Task, lane: u32) {
+        let (Task { op: id, rank, .. }, op) = (task, &self.schedule.unpack(&task.packed));
         let busy = match op.kind() {
             Kind::Calc => op.duration(),
-            Kind::Copy | Kind::Reduce => self.parameters.overhead_per_byte.times(charged_bytes(op)),
+            Kind::Copy | Kind::Reduce => self.prices.of(op.size()).on_lane,
             _ => {
                 self.first_switch_operation.get_or_insert(id);
                 Time::ZERO
@@ -127,20 +123,19 @@ impl<'a, O: Observer> Steps<'a, O> {
         };
         let span = self.span(now, rank, id, Work::Local, busy, Time::ZERO);
         self.hold_lane(lane, span);
-        self.start(rank, id, now);
-        self.finish(rank, id, span.end);
+        self.start(task, now);
+        self.finish(task, span.end);
     }
 
     /// Returns when the message arrives.
     #[inline(always)]
     pub(super) fn send(&mut self, now: Time, task: Task, lane: u32, nic: u32) -> Time {
-        let Task { op: id, rank } = task;
-        let (op, parameters) = (self.schedule.op(id), self.parameters);
-        let per_byte = parameters.overhead_per_byte.times(charged_bytes(op));
-        let span = self.span(now, rank, id, Work::Send, parameters.overhead, per_byte);
+        let Task { op: id, rank, .. } = task;
+        let (op, parameters) = (&self.schedule.unpack(&task.packed), self.parameters);
+        let Price { on_nic, on_lane, .. } = self.prices.of(op.size());
+        let span = self.span(now, rank, id, Work::Send, parameters.overhead, on_lane);
         self.hold_lane(lane, span);
-        let transfer = parameters.gap_per_byte.times(charged_bytes(op));
-        self.hold_nic(nic, Resource::NicOut(op.nic()), span, transfer);
+        self.hold_nic(nic, Resource::NicOut(op.nic()), span, on_nic);
 
         let departed = now + parameters.overhead;
         let arrived = departed + parameters.latency;
@@ -159,9 +154,9 @@ impl<'a, O: Observer> Steps<'a, O> {
         };
         self.observer.flew(flight, &[]);
 
-        self.start(rank, id, now);
+        self.start(task, now);
         if !is_rendezvous(op, &parameters) {
-            self.finish(rank, id, span.end);
+            self.finish(task, span.end);
         } else if span.end > arrived {
             self.slow_sends.insert(id, span.end);
         }
@@ -171,47 +166,47 @@ impl<'a, O: Observer> Steps<'a, O> {
     /// The receiver takes in a message.
     #[inline(always)]
     pub(super) fn handle(&mut self, now: Time, task: Task, lane: u32, nic: u32) {
-        let (send, op, parameters) = (task.op, self.schedule.op(task.op), self.parameters);
-        let transfer = parameters.gap_per_byte.times(charged_bytes(op));
-        let per_byte = transfer.max(parameters.overhead_per_byte.times(charged_bytes(op)));
+        let (send, op, parameters) = (task.op, &self.schedule.unpack(&task.packed), self.parameters);
+        let Price { on_nic, on_lane, .. } = self.prices.of(op.size());
+        let per_byte = on_nic.max(on_lane);
         let rank = op.peer();
         let span = self.span(now, rank, send, Work::Receive, parameters.overhead, per_byte);
         self.hold_lane(lane, span);
-        self.hold_nic(nic, Resource::NicIn(op.nic()), span, transfer);
+        self.hold_nic(nic, Resource::NicIn(op.nic()), span, on_nic);
 
         let state = Handled { end: span.end, size: op.size() };
         let message = Message { send, source: task.rank, state };
         if let Some(recv) = self.matcher.deliver(rank, op.tag(), message) {
-            self.complete(now, rank, recv, message);
+            self.complete(now, Task::new(self.schedule, rank, recv), message);
         }
     }
 
     #[inline(always)]
-    pub(super) fn post(&mut self, now: Time, Task { op: recv, rank }: Task) {
-        let op = self.schedule.op(recv);
-        self.start(rank, recv, now);
+    pub(super) fn post(&mut self, now: Time, task: Task) {
+        let op = self.schedule.unpack(&task.packed);
+        self.start(task, now);
         let wanted = Envelope { source: op.peer(), tag: op.tag() };
-        if let Some(message) = self.matcher.post(rank, wanted, recv) {
-            self.complete(now, rank, recv, message);
+        if let Some(message) = self.matcher.post(task.rank, wanted, task.op) {
+            self.complete(now, task, message);
         }
     }
 
     #[inline(always)]
-    fn complete(&mut self, now: Time, rank: u32, recv: OpId, message: Message<Handled>) {
+    fn complete(&mut self, now: Time, recv: Task, message: Message<Handled>) {
         let Message { send, source, state: Handled { end, size } } = message;
-        self.tally.matched(send, size, recv, self.schedule.op(recv).size());
-        self.observer.matched(send, recv);
+        self.tally.matched(send, size, recv.op, self.schedule.unpack(&recv.packed).size());
+        self.observer.matched(send, recv.op);
         if size > self.parameters.eager_limit
-            && is_rendezvous(self.schedule.op(send), &self.parameters)
+            && is_rendezvous(&self.schedule.op(send), &self.parameters)
         {
             self.finish_rendezvous(now, source, send);
         }
-        self.finish(rank, recv, now.max(end));
+        self.finish(recv, now.max(end));
     }
 
     /// Moves the sender's lane and NIC forward to the match.
     fn finish_rendezvous(&mut self, now: Time, rank: u32, send: OpId) {
-        let op = self.schedule.op(send);
+        let op = &self.schedule.op(send);
         let lane = self.resources.lane_of(rank, op);
         let nic = self.resources.nic(rank, op.nic(), Side::Out);
         let (per_byte, noise) = (Time::ZERO, Time::ZERO);
@@ -234,7 +229,7 @@ impl<'a, O: Observer> Steps<'a, O> {
             self.observer.held(span);
         }
         let lane_freed = self.slow_sends.remove(&send).unwrap_or(now);
-        self.finish(rank, send, now.max(lane_freed));
+        self.finish(Task::new(self.schedule, rank, send), now.max(lane_freed));
     }
 
     /// Noise stretches the `fixed` part alone, as in LogGOPSim.
@@ -271,14 +266,14 @@ impl<'a, O: Observer> Steps<'a, O> {
     }
 
     #[inline(always)]
-    fn start(&mut self, rank: u32, op: OpId, time: Time) {
+    fn start(&mut self, Task { op, rank, packed }: Task, time: Time) {
         self.observer.started(op, time);
-        self.dependencies.start(op, time, |op| self.released.push(Task { op, rank }));
+        self.dependencies.start(op, &packed, time, |op| self.released.push(Task::new(self.schedule, rank, op)));
     }
 
     #[inline(always)]
-    fn finish(&mut self, rank: u32, op: OpId, time: Time) {
+    fn finish(&mut self, Task { op, rank, packed }: Task, time: Time) {
         self.observer.finished(op, time);
-        self.dependencies.finish(op, time, |op| self.released.push(Task { op, rank }));
+        self.dependencies.finish(op, &packed, time, |op| self.released.push(Task::new(self.schedule, rank, op)));
     }
 }

@@ -7,6 +7,7 @@ use super::chunks::Chunk;
 use super::fault::word_length;
 use super::grammar::{Statement, statement};
 use super::labels::{Labels, Meaning, Name};
+use super::usual::usual_line;
 use crate::error::Location;
 use crate::schedule::{Label, Origin};
 use crate::{Error, Limits, OpHandle, RankBuilder, Result};
@@ -69,6 +70,8 @@ impl<'a> BlockParser<'a> {
                 line += memchr::memchr_iter(b'\n', written).count() as u64;
             }
             text = skip_separators(rest, &mut line);
+            text = self.take_usual_lines(text, &mut line, chunk, batch);
+            text = skip_separators(text, &mut line);
         }
         match self.open {
             Some((rank, line)) if chunk.is_closed => Err(self.unclosed(rank, line)),
@@ -76,6 +79,23 @@ impl<'a> BlockParser<'a> {
                 .limits
                 .check_operations(self.program.len().max(self.dependencies.len() / 4) as u64),
         }
+    }
+
+    /// Stops at a fault too, which the grammar then meets again and locates.
+    #[inline(never)]
+    fn take_usual_lines<'t>(
+        &mut self,
+        mut text: &'t [u8],
+        line: &mut u64,
+        chunk: &Chunk,
+        batch: &mut Batch,
+    ) -> &'t [u8] {
+        while let Some((statement, length)) = usual_line(text)
+            && self.take(statement, *line, chunk, batch).is_ok()
+        {
+            (text, *line) = (&text[length..], *line + 1);
+        }
+        text
     }
 
     #[inline(always)]

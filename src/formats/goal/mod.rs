@@ -9,6 +9,7 @@ mod fault;
 mod grammar;
 mod labels;
 mod text;
+mod usual;
 
 pub(crate) use export::{Encoding, write, write_generated};
 

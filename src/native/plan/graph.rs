@@ -239,7 +239,7 @@ impl<'a> Graph<'a> {
 
     /// Where a run departs from the schedule.
     pub(super) fn notes(&self) -> Vec<String> {
-        let ops = || self.schedule.ops().iter();
+        let ops = || self.schedule.ops();
         let wildcards = ops().any(|op| {
             op.kind() == Kind::Recv
                 && (op.peer() == Operation::ANY_SOURCE || op.tag() == Operation::ANY_TAG)
