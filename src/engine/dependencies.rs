@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::memory::{large_zeroed, prefetch};
-use crate::schedule::{Dependent, Kind, OpId, Packed};
+use crate::schedule::{Dependent, Kind, OpId};
 use crate::{Schedule, Time};
 
 /// Which operations of a run may start.
@@ -46,22 +46,22 @@ impl<'a> Dependencies<'a> {
         }
         roots.clear();
         roots.extend(self.schedule.op_ids(rank).filter(|&op| self.is_released(op)));
-        roots.sort_by_key(|&op| precedence(self.schedule.packed(op).kind()));
+        roots.sort_by_key(|&op| precedence(self.schedule.kind(op)));
     }
 
     /// Notes that `op` starts at `time`, and passes on what that releases.
     #[inline(always)]
-    pub(crate) fn start(&mut self, op: OpId, packed: &Packed, time: Time, mut release: impl FnMut(OpId)) {
-        for &dependent in self.schedule.dependents_of(packed).iter().take_while(|edge| edge.on_start()) {
+    pub(crate) fn start(&mut self, op: OpId, time: Time, mut release: impl FnMut(OpId)) {
+        for &dependent in self.schedule.dependents(op).iter().take_while(|edge| edge.on_start()) {
             self.satisfy(op, dependent, time, &mut release);
         }
     }
 
     /// Notes that `op` finishes at `time`, and passes on what that releases.
     #[inline(always)]
-    pub(crate) fn finish(&mut self, op: OpId, packed: &Packed, time: Time, mut release: impl FnMut(OpId)) {
+    pub(crate) fn finish(&mut self, op: OpId, time: Time, mut release: impl FnMut(OpId)) {
         self.finished += 1;
-        for &dependent in self.schedule.dependents_of(packed).iter().filter(|edge| !edge.on_start()) {
+        for &dependent in self.schedule.dependents(op).iter().filter(|edge| !edge.on_start()) {
             self.satisfy(op, dependent, time, &mut release);
         }
     }
@@ -106,11 +106,6 @@ impl<'a> Dependencies<'a> {
     #[inline(always)]
     pub(crate) fn prefetch(&self, op: OpId) {
         self.schedule.prefetch(op);
-        self.prefetch_counters(op);
-    }
-
-    #[inline(always)]
-    pub(crate) fn prefetch_counters(&self, op: OpId) {
         prefetch(&self.waiting_for, op.index() + 1);
     }
 }

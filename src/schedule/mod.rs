@@ -18,7 +18,6 @@ pub(crate) use generator::Generator;
 pub use operation::Operation;
 pub(crate) use operation::{Kind, Op, Transport};
 pub(crate) use origin::{Label, Origin};
-pub(crate) use packed::Packed;
 pub(crate) use part::Part;
 
 use crate::error::Location;
@@ -155,23 +154,18 @@ impl Schedule {
 
     /// Every operation, in the order of their [`OpId`]s.
     pub(crate) fn ops(&self) -> impl Iterator<Item = Op> {
-        self.data.ops.iter().map(|packed| self.unpack(packed))
+        self.data.ops.iter().map(|packed| packed.unpack(&self.data.wide))
     }
 
     #[inline(always)]
     pub(crate) fn op(&self, id: OpId) -> Op {
-        self.unpack(self.packed(id))
+        self.data.ops[id.index()].unpack(&self.data.wide)
     }
 
-    /// An operation in a form that is cheap to carry along.
+    /// Cheaper than unpacking the operation.
     #[inline(always)]
-    pub(crate) fn packed(&self, id: OpId) -> &Packed {
-        &self.data.ops[id.index()]
-    }
-
-    #[inline(always)]
-    pub(crate) fn unpack(&self, packed: &Packed) -> Op {
-        packed.unpack(&self.data.wide)
+    pub(crate) fn kind(&self, id: OpId) -> Kind {
+        self.data.ops[id.index()].kind()
     }
 
     /// Starts loading an operation.
@@ -180,12 +174,12 @@ impl Schedule {
         prefetch(&self.data.ops, id.index());
     }
 
-    /// Starts loading the dependents of an operation that has several.
+    /// Starts loading an operation's list of dependents, and what follows it, where they tend to be.
     #[inline(always)]
-    pub(crate) fn prefetch_dependents(&self, packed: &Packed) {
-        if let Some(start) = packed.list() {
-            prefetch(&self.data.dependents, start);
-            prefetch(&self.data.dependents, start + 15);
+    pub(crate) fn prefetch_dependents(&self, id: OpId) {
+        if let Some(start) = self.data.ops[id.index()].list() {
+            [0, 15].into_iter().for_each(|ahead| prefetch(&self.data.dependents, start + ahead));
+            [4, 8, 12].into_iter().for_each(|ahead| prefetch(&self.data.ops, id.index() + ahead));
         }
     }
 
@@ -212,12 +206,7 @@ impl Schedule {
     /// What waits for `id`: `irequires` before `requires`, each in the order stated.
     #[inline(always)]
     pub(crate) fn dependents(&self, id: OpId) -> &[Dependent] {
-        self.dependents_of(self.packed(id))
-    }
-
-    #[inline(always)]
-    pub(crate) fn dependents_of<'a>(&'a self, packed: &'a Packed) -> &'a [Dependent] {
-        packed.dependents(&self.data.dependents)
+        self.data.ops[id.index()].dependents(&self.data.dependents)
     }
 
     /// A rank's lanes by rising number. The first is always lane 0, used or not.

@@ -45,7 +45,7 @@ pub(super) struct OriginWriter {
 }
 
 impl OriginWriter {
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, origin: Origin<'_>) {
         let step = origin.line.wrapping_sub(self.line) as i64;
         let zigzag = ((step << 1) ^ (step >> 63)) as u64;

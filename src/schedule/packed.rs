@@ -44,9 +44,9 @@ impl Field {
     }
 }
 
-/// An operation with its dependents, to be read through its [`Schedule`](super::Schedule).
+/// An operation with its dependents.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Packed {
+pub(super) struct Packed {
     fields: u64,
     /// Signed, so that any tag is -1.
     tag: i32,
@@ -56,9 +56,6 @@ pub(crate) struct Packed {
 }
 
 impl Packed {
-    /// A send of nothing to any rank, to fill unused places.
-    pub(crate) const BLANK: Self = Self { fields: 0, tag: 0, dependents: Dependent(0) };
-
     #[inline(always)]
     pub(super) fn new(Op(operation): Op, wide: &mut Vec<Op>) -> Self {
         let Operation { kind, transport, amount, peer, tag, lane, nic } = operation;
@@ -67,14 +64,22 @@ impl Packed {
         let kind = KIND.pack(kind as u64);
         if let (true, Ok(tag)) = (fits, i32::try_from(tag as i64)) {
             let route = TRANSPORT.pack(transport as u64) | LANE.pack(lane) | PEER.pack(peer);
-            return Self { fields: kind | route | AMOUNT.pack(amount), tag, ..Self::BLANK };
+            return Self {
+                fields: kind | route | AMOUNT.pack(amount),
+                tag,
+                dependents: Dependent(0),
+            };
         }
         wide.push(Op(operation));
-        Self { fields: kind | IS_WIDE.pack(1), tag: wide.len() as i32 - 1, ..Self::BLANK }
+        Self {
+            fields: kind | IS_WIDE.pack(1),
+            tag: wide.len() as i32 - 1,
+            dependents: Dependent(0),
+        }
     }
 
     #[inline(always)]
-    pub(crate) fn kind(&self) -> Kind {
+    pub(super) fn kind(&self) -> Kind {
         KINDS[KIND.unpack(self.fields) as usize]
     }
 

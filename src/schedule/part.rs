@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::builder::RankBuilder;
 use super::operation::Op;
-use super::{Dependent, Lane, Packed};
+use super::packed::Packed;
+use super::{Dependent, Lane};
 use crate::memory::reserve_large;
 use crate::{Error, Limits, Result};
 
@@ -127,7 +128,8 @@ impl Part {
         }
         for on_start in [true, false].into_iter().skip(usize::from(!any_on_start)) {
             for edge in program.edges.iter().filter(|edge| edge.on_start == on_start) {
-                let (op, cursor) = (&mut ops[edge.earlier as usize], &mut cursors[edge.earlier as usize]);
+                let (op, cursor) =
+                    (&mut ops[edge.earlier as usize], &mut cursors[edge.earlier as usize]);
                 let dependent = Dependent::new(edge.earlier, edge.later, on_start);
                 if op.list().is_some() {
                     self.dependents[*cursor as usize] = dependent;

@@ -78,7 +78,7 @@ impl Sample {
     }
 
     /// Each send, with its rank.
-    fn sends(&self) -> impl Iterator<Item = (u32, &Op)> {
+    fn sends(&self) -> impl Iterator<Item = (u32, Op)> {
         let schedule = &self.schedule;
         let ops = (0..schedule.ranks())
             .flat_map(move |rank| schedule.op_ids(rank).map(move |id| (rank, schedule.op(id))));

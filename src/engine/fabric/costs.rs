@@ -33,7 +33,7 @@ const QUOTES_PER_LANE: usize = 4;
 #[derive(Clone, Default)]
 struct Quote {
     /// A rank, and the shape of an operation.
-    of: Option<(u32, [u64; 2])>,
+    of: Option<(u32, Op)>,
     cost: Cost,
     links: Vec<u32>,
 }
@@ -79,7 +79,7 @@ impl<'a> Costs<'a> {
         route.is_ok_and(|route| self.needs_handshake(op, route.class))
     }
 
-    fn needs_handshake(&self, send: &Op, class: u32) -> bool {
+    fn needs_handshake(&self, send: Op, class: u32) -> bool {
         send.transport() == Transport::Plain
             && send.size() > self.fabric.classes()[class as usize].eager_limit
     }
@@ -106,7 +106,7 @@ impl<'a> Costs<'a> {
     }
 
     #[inline(never)]
-    fn of_send(&mut self, task: Task, op: &Op) -> Result<Cost> {
+    fn of_send(&mut self, task: Task, op: Op) -> Result<Cost> {
         let route = self.fabric.route(task.rank, op.peer(), op.nic(), &mut self.links)?;
         let class = &self.fabric.classes()[route.class as usize];
         let bytes = further_bytes(op);
@@ -130,7 +130,7 @@ impl<'a> Costs<'a> {
         })
     }
 
-    fn of_local_work(&mut self, task: Task, op: &Op) -> Result<Cost> {
+    fn of_local_work(&mut self, task: Task, op: Op) -> Result<Cost> {
         self.links.clear();
         let (class, latency) = match op.kind() {
             kind @ (Kind::Multicast | Kind::SwitchReduce) => {
@@ -191,7 +191,7 @@ impl<'a> Costs<'a> {
 }
 
 /// LogGOPS charges for every byte but the first, which the overhead covers.
-fn further_bytes(op: &Op) -> Bytes {
+fn further_bytes(op: Op) -> Bytes {
     Bytes(op.size().0.saturating_sub(1))
 }
 

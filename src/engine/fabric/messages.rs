@@ -37,7 +37,7 @@ pub(super) struct Message {
 }
 
 pub(super) fn ranks_with_wildcards(schedule: &Schedule) -> Vec<bool> {
-    let has_wildcard = |op: &Op| {
+    let has_wildcard = |op: Op| {
         op.kind() == Kind::Recv
             && (op.peer() == Operation::ANY_SOURCE || op.tag() == Operation::ANY_TAG)
     };

@@ -260,14 +260,14 @@ impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {
     #[inline]
     fn start(&mut self, Task { rank, op }: Task) {
         self.observer.started(op, self.now);
-        self.dependencies.start(op, self.schedule.packed(op), self.now, |op| self.released.push(Task { rank, op }));
+        self.dependencies.start(op, self.now, |op| self.released.push(Task { rank, op }));
     }
 
     #[inline]
     fn finish(&mut self, Task { rank, op }: Task) {
         self.observer.finished(op, self.now);
         self.finish_times[rank as usize] = self.now;
-        self.dependencies.finish(op, self.schedule.packed(op), self.now, |op| self.released.push(Task { rank, op }));
+        self.dependencies.finish(op, self.now, |op| self.released.push(Task { rank, op }));
     }
 
     fn conclude(self) -> Result<Outcome> {

@@ -46,7 +46,7 @@ pub(super) fn run<O: Observer>(steps: Steps<'_, O>) -> Result<Outcome> {
     let mut engine = Engine { steps, queue: EventQueue::new(), lines, nic_lines: Lines::new(0) };
     engine.run_roots();
     while let Some(event) = engine.queue.pop() {
-        engine.queue.upcoming(12).inspect(|step| engine.steps.dependencies.prefetch_counters(step.task.op));
+        engine.queue.upcoming(12).inspect(|step| engine.steps.dependencies.prefetch(step.task.op));
         engine.step(event);
     }
     engine.steps.conclude()
@@ -60,7 +60,7 @@ impl<O: Observer> Engine<'_, O> {
             self.steps.dependencies.begin(rank, &mut roots);
             for &op in &roots {
                 order += 1;
-                let what = Step { task: Task::new(self.steps.schedule, rank, op), lane: OWN_LANE };
+                let what = Step { task: Task { op, rank }, lane: OWN_LANE };
                 self.step(Event { time: Time::ZERO, order, what });
             }
         }
@@ -69,7 +69,7 @@ impl<O: Observer> Engine<'_, O> {
     #[inline(always)]
     fn step(&mut self, mut event: Event<Step>) {
         let Event { time, what: Step { task, lane }, .. } = event;
-        let op = &self.steps.schedule.unpack(&task.packed);
+        let op = self.steps.schedule.op(task.op);
         if op.kind() == Kind::Recv {
             self.steps.post(time, task);
             return self.queue_released();
@@ -97,18 +97,18 @@ impl<O: Observer> Engine<'_, O> {
     }
 
     /// The lane of the receive that a message would take as it arrives, or else the sender's.
-    fn choose_lane(&mut self, source: u32, send: &Op) -> u32 {
+    fn choose_lane(&mut self, source: u32, send: Op) -> u32 {
         let Steps { schedule, matcher, resources, .. } = &mut self.steps;
         let rank = send.peer();
         match matcher.receive_for(rank, Envelope { source, tag: send.tag() }) {
-            Some(recv) => resources.lane_of(rank, &schedule.op(recv)),
+            Some(recv) => resources.lane_of(rank, schedule.op(recv)),
             None => resources
                 .lane_numbered(rank, schedule.lanes(source)[send.lane_index() as usize].number),
         }
     }
 
     #[inline(always)]
-    fn claim(&mut self, Step { task, lane }: Step, op: &Op) -> Claim {
+    fn claim(&mut self, Step { task, lane }: Step, op: Op) -> Claim {
         let (rank, lane, side) = match lane {
             OWN_LANE => (task.rank, self.steps.resources.lane_of(task.rank, op), Side::Out),
             lane => (op.peer(), lane, Side::In),
@@ -175,8 +175,11 @@ impl<O: Observer> Engine<'_, O> {
     fn queue_released(&mut self) {
         for index in 0..self.steps.sort_released() {
             let step = Step { task: self.steps.released[index], lane: OWN_LANE };
-            let claim = self.claim(step, &self.steps.schedule.unpack(&step.task.packed));
-            self.push(self.free_at(claim).max(self.steps.dependencies.earliest(step.task.op)), step);
+            let claim = self.claim(step, self.steps.schedule.op(step.task.op));
+            self.push(
+                self.free_at(claim).max(self.steps.dependencies.earliest(step.task.op)),
+                step,
+            );
         }
         self.steps.released.clear();
     }

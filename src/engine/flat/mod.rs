@@ -18,23 +18,14 @@ use steps::Steps;
 
 use super::observer::Observer;
 use super::{Outcome, Simulation};
-use crate::schedule::{OpId, Packed};
-use crate::{LogGops, Result, Schedule};
+use crate::schedule::OpId;
+use crate::{LogGops, Result};
 
 /// An operation and its owner. A message goes by its send.
 #[derive(Clone, Copy, Debug)]
 struct Task {
     op: OpId,
     rank: u32,
-    /// A copy, because the original lies on a page that has gone cold when the step is due.
-    packed: Packed,
-}
-
-impl Task {
-    #[inline(always)]
-    fn new(schedule: &Schedule, rank: u32, op: OpId) -> Self {
-        Self { op, rank, packed: *schedule.packed(op) }
-    }
 }
 
 pub(super) fn run<O: Observer>(

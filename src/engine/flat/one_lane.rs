@@ -4,21 +4,25 @@
 //! event stays behind, and is dropped when its turn comes.
 
 use super::Task;
-use super::agenda::{Agendas, Choice, Line};
+use super::agenda::{Agendas, Choice, LINES, Line};
 use super::resources::{Side, first_nic};
 use super::steps::Steps;
 use crate::engine::Outcome;
 use crate::engine::matching::Envelope;
 use crate::engine::observer::Observer;
 use crate::engine::queue::{Event, EventQueue};
-use crate::schedule::{Kind, OpId};
+use crate::schedule::Kind;
 use crate::{Result, Time};
 
 /// The head of one of a rank's lines.
 #[derive(Clone, Copy)]
-struct Turn {
-    rank: u32,
-    line: Line,
+struct Turn(u32);
+
+impl Turn {
+    #[inline(always)]
+    fn parts(self) -> (u32, Line) {
+        (self.0 / 4, LINES[self.0 as usize % 4])
+    }
 }
 
 struct Engine<'a, O> {
@@ -37,7 +41,7 @@ pub(super) fn run<O: Observer>(steps: Steps<'_, O>) -> Result<Outcome> {
 
 #[inline(always)]
 fn event(rank: u32, Choice { time, order, line }: Choice) -> Event<Turn> {
-    Event { time, order, what: Turn { rank, line } }
+    Event { time, order, what: Turn(4 * rank + line as u32) }
 }
 
 #[inline(always)]
@@ -59,8 +63,8 @@ impl<O: Observer> Engine<'_, O> {
             order += roots.len() as u32;
             let numbered = || {
                 (first..).zip(&roots).map(|(order, &op)| {
- let task = Task::new(schedule, rank, op);
-(Choice { time: Time::ZERO, order, line: line_of(task.packed.kind()) }, task)
+                    let task = Task { op, rank };
+                    (Choice { time: Time::ZERO, order, line: line_of(schedule.kind(op)) }, task)
                 })
             };
             let is_post = |(step, _): &(Choice, Task)| step.line == Line::Post;
@@ -87,7 +91,8 @@ impl<O: Observer> Engine<'_, O> {
     }
 
     fn run_queue(&mut self) {
-        while let Some(Event { time, order, what: Turn { rank, line } }) = self.queue.pop() {
+        while let Some(Event { time, order, what }) = self.queue.pop() {
+            let (rank, line) = what.parts();
             self.prefetch();
             let mut step = Choice { time, order, line };
             if !self.agendas.stands(rank, step, self.free_at(rank)) {
@@ -108,35 +113,36 @@ impl<O: Observer> Engine<'_, O> {
     #[inline(always)]
     fn prefetch(&self) {
         let Steps { schedule, dependencies, matcher, resources, .. } = &self.steps;
-        if let Some(&Turn { rank, .. }) = self.queue.upcoming(12) {
+        let upcoming = |distance| self.queue.upcoming(distance).map(|turn| turn.parts());
+        if let Some((rank, _)) = upcoming(12) {
             self.agendas.prefetch(rank);
             resources.prefetch(rank);
             matcher.prefetch_lists(rank);
         }
-        if let Some(&Turn { rank, line }) = self.queue.upcoming(8) {
-            self.agendas.prefetch_behind(rank, line);
-            let task = self.agendas.head(rank, line);
+        if let Some((rank, line)) = upcoming(8) {
+            self.agendas.prefetch_last(rank, line);
+            schedule.prefetch(self.agendas.head(rank, line).op);
+            matcher.prefetch(rank);
+        }
+        if let Some((rank, line)) = upcoming(4) {
+            let Task { op: id, rank: source } = self.agendas.head(rank, line);
+            let op = schedule.op(id);
             match line {
                 Line::Send => {
-                    let peer = schedule.unpack(&task.packed).peer();
-                    self.agendas.prefetch(peer);
-                    resources.prefetch(peer);
-                    dependencies.prefetch_counters(task.op);
+                    self.agendas.prefetch(op.peer());
+                    resources.prefetch(op.peer());
+                    dependencies.prefetch(id);
                 }
-                Line::Work => {
-                    schedule.prefetch_dependents(&task.packed);
-                    dependencies.prefetch(task.op);
-                    for ahead in [4, 8, 12] {
-                        schedule.prefetch(OpId(task.op.0 + ahead));
-                    }
+                Line::Message => {
+                    self.agendas.prefetch_following(rank, line);
+                    let recv = matcher.likely_receive(rank, Envelope { source, tag: op.tag() });
+                    recv.inspect(|&recv| dependencies.prefetch(recv));
                 }
-                Line::Message | Line::Post => matcher.prefetch(rank),
+                Line::Work | Line::Post => {
+                    schedule.prefetch_dependents(id);
+                    dependencies.prefetch(id);
+                }
             }
-        }
-        if let Some(&Turn { rank, line: Line::Message }) = self.queue.upcoming(4) {
-            let send = self.agendas.head(rank, Line::Message);
-            let envelope = Envelope { source: send.rank, tag: schedule.unpack(&send.packed).tag() };
-            matcher.likely_receive(rank, envelope).inspect(|&recv| dependencies.prefetch(recv));
         }
     }
 
@@ -160,7 +166,7 @@ impl<O: Observer> Engine<'_, O> {
         match line {
             Line::Send => {
                 let arrival = self.steps.send(time, task, rank, first_nic(rank, Side::Out));
-                let peer = self.steps.schedule.unpack(&task.packed).peer();
+                let peer = self.steps.schedule.op(task.op).peer();
                 self.join(rank, peer, Line::Message, arrival, task);
             }
             Line::Post => self.steps.post(time, task),
@@ -175,7 +181,7 @@ impl<O: Observer> Engine<'_, O> {
     fn join_released(&mut self, running: u32) {
         for index in 0..self.steps.sort_released() {
             let task = self.steps.released[index];
-            let line = line_of(task.packed.kind());
+            let line = line_of(self.steps.schedule.kind(task.op));
             let due = self.steps.resources.lanes.values[task.rank as usize];
             self.join(running, task.rank, line, due, task);
         }

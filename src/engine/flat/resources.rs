@@ -63,7 +63,7 @@ impl<'a> Resources<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn lane_of(&self, rank: u32, op: &Op) -> u32 {
+    pub(super) fn lane_of(&self, rank: u32, op: Op) -> u32 {
         self.schedule.first_lane(rank) + op.lane_index()
     }
 

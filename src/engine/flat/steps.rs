@@ -46,7 +46,7 @@ pub(super) struct Steps<'a, O> {
 }
 
 #[inline(always)]
-fn is_rendezvous(send: &Op, parameters: &LogGops) -> bool {
+fn is_rendezvous(send: Op, parameters: &LogGops) -> bool {
     send.size() > parameters.eager_limit && send.transport() == Transport::Plain
 }
 
@@ -85,7 +85,7 @@ impl<'a, O: Observer> Steps<'a, O> {
             let error = Error::refused(format!("a flat machine has no NVLS switch to run {what}"));
             return Err(error.hint("choose a machine that has one, such as --topo h100"));
         }
-        let is_rendezvous = |send: OpId| is_rendezvous(&schedule.op(send), parameters);
+        let is_rendezvous = |send: OpId| is_rendezvous(schedule.op(send), parameters);
         let finish_times = self.resources.finish_times();
         self.tally.conclude(schedule, dependencies, matcher, is_rendezvous, finish_times)
     }
@@ -104,7 +104,7 @@ impl<'a, O: Observer> Steps<'a, O> {
     #[inline(always)]
     pub(super) fn sort_released(&mut self) -> usize {
         if self.released.len() > 1 {
-            self.released.sort_by_key(|task| (task.rank, precedence(task.packed.kind())));
+            self.released.sort_by_key(|task| (task.rank, precedence(self.schedule.kind(task.op))));
         }
         self.released.len()
     }
@@ -112,7 +112,7 @@ impl<'a, O: Observer> Steps<'a, O> {
     /// A calc takes its time; a copy or a reduction takes O for each byte.
     #[inline(always)]
     pub(super) fn work(&mut self, now: Time, task: Task, lane: u32) {
-        let (Task { op: id, rank, .. }, op) = (task, &self.schedule.unpack(&task.packed));
+        let (Task { op: id, rank }, op) = (task, self.schedule.op(task.op));
         let busy = match op.kind() {
             Kind::Calc => op.duration(),
             Kind::Copy | Kind::Reduce => self.prices.of(op.size()).on_lane,
@@ -130,8 +130,8 @@ impl<'a, O: Observer> Steps<'a, O> {
     /// Returns when the message arrives.
     #[inline(always)]
     pub(super) fn send(&mut self, now: Time, task: Task, lane: u32, nic: u32) -> Time {
-        let Task { op: id, rank, .. } = task;
-        let (op, parameters) = (&self.schedule.unpack(&task.packed), self.parameters);
+        let Task { op: id, rank } = task;
+        let (op, parameters) = (self.schedule.op(task.op), self.parameters);
         let Price { on_nic, on_lane, .. } = self.prices.of(op.size());
         let span = self.span(now, rank, id, Work::Send, parameters.overhead, on_lane);
         self.hold_lane(lane, span);
@@ -166,7 +166,7 @@ impl<'a, O: Observer> Steps<'a, O> {
     /// The receiver takes in a message.
     #[inline(always)]
     pub(super) fn handle(&mut self, now: Time, task: Task, lane: u32, nic: u32) {
-        let (send, op, parameters) = (task.op, &self.schedule.unpack(&task.packed), self.parameters);
+        let (send, op, parameters) = (task.op, self.schedule.op(task.op), self.parameters);
         let Price { on_nic, on_lane, .. } = self.prices.of(op.size());
         let per_byte = on_nic.max(on_lane);
         let rank = op.peer();
@@ -177,13 +177,13 @@ impl<'a, O: Observer> Steps<'a, O> {
         let state = Handled { end: span.end, size: op.size() };
         let message = Message { send, source: task.rank, state };
         if let Some(recv) = self.matcher.deliver(rank, op.tag(), message) {
-            self.complete(now, Task::new(self.schedule, rank, recv), message);
+            self.complete(now, Task { op: recv, rank }, message);
         }
     }
 
     #[inline(always)]
     pub(super) fn post(&mut self, now: Time, task: Task) {
-        let op = self.schedule.unpack(&task.packed);
+        let op = self.schedule.op(task.op);
         self.start(task, now);
         let wanted = Envelope { source: op.peer(), tag: op.tag() };
         if let Some(message) = self.matcher.post(task.rank, wanted, task.op) {
@@ -194,10 +194,10 @@ impl<'a, O: Observer> Steps<'a, O> {
     #[inline(always)]
     fn complete(&mut self, now: Time, recv: Task, message: Message<Handled>) {
         let Message { send, source, state: Handled { end, size } } = message;
-        self.tally.matched(send, size, recv.op, self.schedule.unpack(&recv.packed).size());
+        self.tally.matched(send, size, recv.op, self.schedule.op(recv.op).size());
         self.observer.matched(send, recv.op);
         if size > self.parameters.eager_limit
-            && is_rendezvous(&self.schedule.op(send), &self.parameters)
+            && is_rendezvous(self.schedule.op(send), &self.parameters)
         {
             self.finish_rendezvous(now, source, send);
         }
@@ -206,7 +206,7 @@ impl<'a, O: Observer> Steps<'a, O> {
 
     /// Moves the sender's lane and NIC forward to the match.
     fn finish_rendezvous(&mut self, now: Time, rank: u32, send: OpId) {
-        let op = &self.schedule.op(send);
+        let op = self.schedule.op(send);
         let lane = self.resources.lane_of(rank, op);
         let nic = self.resources.nic(rank, op.nic(), Side::Out);
         let (per_byte, noise) = (Time::ZERO, Time::ZERO);
@@ -229,7 +229,7 @@ impl<'a, O: Observer> Steps<'a, O> {
             self.observer.held(span);
         }
         let lane_freed = self.slow_sends.remove(&send).unwrap_or(now);
-        self.finish(Task::new(self.schedule, rank, send), now.max(lane_freed));
+        self.finish(Task { op: send, rank }, now.max(lane_freed));
     }
 
     /// Noise stretches the `fixed` part alone, as in LogGOPSim.
@@ -266,14 +266,14 @@ impl<'a, O: Observer> Steps<'a, O> {
     }
 
     #[inline(always)]
-    fn start(&mut self, Task { op, rank, packed }: Task, time: Time) {
+    fn start(&mut self, Task { op, rank }: Task, time: Time) {
         self.observer.started(op, time);
-        self.dependencies.start(op, &packed, time, |op| self.released.push(Task::new(self.schedule, rank, op)));
+        self.dependencies.start(op, time, |op| self.released.push(Task { op, rank }));
     }
 
     #[inline(always)]
-    fn finish(&mut self, Task { op, rank, packed }: Task, time: Time) {
+    fn finish(&mut self, Task { op, rank }: Task, time: Time) {
         self.observer.finished(op, time);
-        self.dependencies.finish(op, &packed, time, |op| self.released.push(Task::new(self.schedule, rank, op)));
+        self.dependencies.finish(op, time, |op| self.released.push(Task { op, rank }));
     }
 }

@@ -122,8 +122,7 @@ struct Renumbering {
 
 impl Renumbering {
     fn of(schedule: &Schedule) -> Self {
-        let tags =
-            || schedule.ops().map(|op| op.tag()).filter(|&tag| tag != Operation::ANY_TAG);
+        let tags = || schedule.ops().map(|op| op.tag()).filter(|&tag| tag != Operation::ANY_TAG);
         let lanes =
             || (0..schedule.ranks()).flat_map(|rank| schedule.lanes(rank)).map(|lane| lane.number);
         Self {

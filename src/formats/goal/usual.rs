@@ -22,7 +22,8 @@ pub(super) fn usual_line(text: &[u8]) -> Option<(Statement<'static>, usize)> {
         Statement::Operation(label, cursor.operation()?)
     } else {
         let on_start = cursor.skip(b" i");
-        let earlier = if on_start { cursor.label(b"requires l") } else { cursor.label(b" requires l") }?;
+        let earlier =
+            if on_start { cursor.label(b"requires l") } else { cursor.label(b" requires l") }?;
         Statement::Dependency { later: label, earlier, on_start }
     };
     (cursor.skip(b"\n") || cursor.skip(b"\r\n")).then_some((statement, cursor.position.into()))
@@ -121,7 +122,9 @@ mod tests {
             for byte in form.bytes() {
                 let count = if byte == b'#' { random.random_range(1..10) } else { 1 };
                 text.extend((0..count).map(|_| match byte {
-                    _ if random.random_ratio(1, 99) => *b"0 /:\nb-\xb0".choose(&mut random).unwrap(),
+                    _ if random.random_ratio(1, 99) => {
+                        *b"0 /:\nb-\xb0".choose(&mut random).unwrap()
+                    }
                     b'#' => random.random_range(b'0'..=b'9'),
                     _ => byte,
                 }));
