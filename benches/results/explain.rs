@@ -7,6 +7,7 @@ use crate::support::{Result, best_of, simgoal, table, this_machine, workload, wr
 /// The scales at which the workloads have about 98,000 operations, or just more.
 const WORKLOADS: [(&str, f64); 4] =
     [("ring", 0.0238), ("dissemination", 0.0625), ("alltoall", 0.752), ("stencil", 0.04)];
+const RUNS: usize = 3;
 const MACHINES: [(&str, &[&str]); 2] = [("flat", &[]), ("h100", &["--topo", "h100"])];
 
 #[derive(clap::Args)]
@@ -35,7 +36,11 @@ cargo bench --bench results -- explain
 {table}
 `explain` finds the critical path, the sensitivities, and the tolerances for 1, 2 and 5 %, of
 latency and of bandwidth, for every link class in use. `--quick` stops after the critical path and
-the sensitivity to latency. The target is under 1 s for 98,000 operations.
+the sensitivity to latency. Each time is the fastest of {RUNS}.
+
+The target is under 1 s for 98,000 operations. Every tolerance is confirmed by running again, which
+takes 10 to 30 runs for each row of sensitivities. The flat model has one row; `h100` has four here,
+and its runs cost more, so there the target holds for `--quick` but not always for the tolerances.
 ",
         machine = this_machine()?,
         table = table(&header, &rows),
@@ -44,10 +49,10 @@ the sensitivity to latency. The target is under 1 s for 98,000 operations.
 }
 
 fn measure(input: &Path, machine: &[&str]) -> Result<Vec<String>> {
-    let time = |runs: usize, command: &[&str]| {
-        best_of(runs, simgoal().args(command).arg(input).args(machine).args(["--format", "json"]))
+    let time = |command: &[&str]| {
+        best_of(RUNS, simgoal().args(command).arg(input).args(machine).args(["--format", "json"]))
     };
-    let runs = [time(3, &["run"])?, time(3, &["explain", "--quick"])?, time(1, &["explain"])?];
+    let runs = [time(&["run"])?, time(&["explain", "--quick"])?, time(&["explain"])?];
     let seconds = runs.iter().map(|run| format!("{:.3} s", run.seconds));
     Ok([runs[0].json()?["operations"].to_string()].into_iter().chain(seconds).collect())
 }

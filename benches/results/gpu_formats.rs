@@ -1,4 +1,4 @@
-//! Speed on MSCCL and MSCCL++ files.
+//! Speed on MSCCL files, MSCCL++ plans and call logs.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -24,7 +24,7 @@ pub(crate) fn run(_: &Args) -> Result<()> {
     let (mut rows, mut slowest) = (Vec::new(), (0.0, String::new()));
     for sample in csv::Reader::from_path(shared("data/gpu/index.csv"))?.deserialize() {
         let Sample { file, format, source_repo } = sample?;
-        if !format.starts_with("msccl") {
+        if !format.starts_with("msccl") && format != "nccl-coll-log" {
             continue;
         }
         let (path, name) =
@@ -32,8 +32,7 @@ pub(crate) fn run(_: &Args) -> Result<()> {
         let is_for_amd = ["ROCm/rccl", "meta-pytorch/torchcomms"].contains(&source_repo.as_str());
         let machine = if is_for_amd { "mi300x" } else { "h100" };
         let (checking, proof) = fastest("check", &path, &[])?;
-        let (running, outcome) = fastest("run", &path, &["--size", "1MiB", "--topo", machine])?;
-        let predicted = outcome["makespan_ns"].as_f64().map(|time| format!("{:.1}", time / 1e3));
+        let (running, _) = fastest("run", &path, &["--size", "1MiB", "--topo", machine])?;
         if checking + running > slowest.0 {
             slowest = (checking + running, name.to_owned());
         }
@@ -43,19 +42,25 @@ pub(crate) fn run(_: &Args) -> Result<()> {
             format!("{:.0}", checking * 1e3),
             format!("{:.0}", running * 1e3),
             machine.to_owned(),
-            predicted.unwrap_or_default(),
         ]);
     }
-    let header = ["File", "Verdict", "`check`, ms", "`run`, ms", "Machine", "Predicted, us"];
+    let header = ["File", "Verdict", "`check`, ms", "`run`, ms", "Machine"];
     let page = format!(
-        "# Speed on MSCCL and MSCCL++ files\n\n\
-         The target is to check a file and simulate it at 1 MiB in under {TARGET_SECONDS} s. The \
-         slowest of {} files,\n`{}`, takes {:.2} s for both.\n\n\
-         Each time is a whole process, the best of {RUNS} on {}. The files are from ROCm/rccl,\n\
-         meta-pytorch/torchcomms, Azure/msccl-scheduler, astra-sim and Microsoft's msccl, \
-         msccl-tools and\nmscclpp; `generated-*` is the output of their examples. The predicted \
-         times have not been\ncompared with runs of these files on GPUs, and many files are not \
-         meant for this size.\n\n    cargo bench --bench results -- gpu-formats\n\n{}",
+        "# Speed on MSCCL files, MSCCL++ plans and call logs
+
+The target is to check a file and simulate it at 1 MiB in under {TARGET_SECONDS} s. The slowest of {} files,
+`{}`, takes {:.2} s for both. A log is replayed at its own sizes.
+
+Each time is a whole process, the best of {RUNS} on {}.
+The files are from ROCm/rccl, meta-pytorch/torchcomms, Azure/msccl-scheduler, astra-sim, Microsoft's
+msccl, msccl-tools and mscclpp, and two forks of nccl-tests; `generated-*` is the output of their
+examples.
+
+```sh
+cargo bench --bench results -- gpu-formats
+```
+
+{}",
         rows.len(),
         slowest.1,
         slowest.0,

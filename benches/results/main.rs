@@ -35,7 +35,7 @@ enum Table {
     Accuracy(accuracy::Args),
     /// Refit the presets in topologies/
     Presets(accuracy::presets::Args),
-    /// Speed on MSCCL and MSCCL++ files
+    /// Speed on MSCCL files, MSCCL++ plans and call logs
     GpuFormats(gpu_formats::Args),
     /// Speed of the generators
     Patterns(patterns::Args),

@@ -37,7 +37,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
     let schedule = Schedule::read(&text)?;
     let simulate = || fastest(|| Ok(simgoal::simulate(&schedule, &Topology::default())?)).ok();
-    let engine = pool(1)?.install(simulate).ok_or("the workload does not finish")?;
+    let least = || (0..5).filter_map(|_| simulate()).reduce(f64::min);
+    let engine = pool(1)?.install(least).ok_or("the workload does not finish")?;
     let vary = format!("L={STEP_NS}:{}:+{STEP_NS}", POINTS * STEP_NS);
     let mut sweep = simgoal();
     sweep.arg("sweep").arg(&text).args(["--vary", &vary, "--threads", &THREADS.to_string()]);
@@ -78,10 +79,10 @@ cargo bench --bench results -- sweep --txt2bin PATH --loggopsim PATH
 
 {table}
 The sweep is a whole process on {THREADS} threads, the fastest of five: it reads the GOAL text, takes its
-checksum, and keeps every point for a resume. Its floor is {floor} times the engine, whose time is the
-fastest of three runs on a schedule that is already in memory. LogGOPSim, built as in
-[speed.md](speed.md), starts from its binary format, and txt2bin's time is not counted. The
-benchmark fails unless all makespans are equal.
+checksum, and keeps every point for a resume. Points that cost what the engine does, shared
+evenly, would give a ratio of {floor}. The engine's time is the fastest of 15 runs on a schedule that is
+already in memory, at the default L. LogGOPSim, built as in [speed.md](speed.md), starts from its
+binary format, and txt2bin's time is not counted. The benchmark fails unless all makespans are equal.
 ",
         scale = args.scale,
         operations = schedule.operations(),
