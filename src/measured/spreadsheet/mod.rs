@@ -35,7 +35,8 @@ impl Sheet {
         let mut body = text;
         (1..).zip(lines).find_map(|(line, content)| {
             body = &body[content.len()..];
-            SEPARATORS.into_iter().find_map(|separator| {
+            let present = |separator: &u8| content.as_bytes().contains(separator);
+            SEPARATORS.into_iter().filter(present).find_map(|separator| {
                 let (_, header) = records(content, separator).next()?;
                 let titles: Vec<String> = header.iter().map(plain).collect();
                 let rows = is_header(&titles).then(|| rows(body, line, &header, separator))?;
