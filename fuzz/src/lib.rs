@@ -1,9 +1,12 @@
 //! Writes a fuzzer's input to files and runs commands on them, so that a target reaches whatever
 //! a user's file would. A command may refuse; it must not panic, overflow, hang or fill the memory.
 
+mod mutate;
+
 use std::sync::LazyLock;
 use std::{env, fs};
 
+pub use mutate::mutate;
 use simgoal::cli::fuzzing::CommandLine;
 use tempfile::TempDir;
 
@@ -11,7 +14,13 @@ const LIMITS: &str = "--max-ranks 64 --max-operations 5000 --max-input-size 1M";
 /// A form feed parts an input into the files of a format that has several.
 const NEXT_FILE: u8 = 0x0c;
 
-static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().unwrap());
+/// Holds `machine.toml`, which loads faster than a preset, and a folder for each input's files.
+static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| {
+    let folder = TempDir::new().unwrap();
+    let machine = include_str!("../../goal/pcie-servers.toml");
+    fs::write(folder.path().join("machine.toml"), machine).unwrap();
+    folder
+});
 
 /// The names of some files, and the commands that read them.
 pub struct Case {
@@ -45,6 +54,9 @@ impl Case {
 #[macro_export]
 macro_rules! target {
     (unless $is_skipped:expr; $($files:expr => $lines:expr),+ $(,)?) => {
+        libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+            $crate::mutate(data, size, max_size, seed)
+        });
         libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             static CASES: std::sync::LazyLock<Vec<$crate::Case>> =
                 std::sync::LazyLock::new(|| vec![$($crate::Case::new($files, $lines)),+]);

@@ -2,7 +2,7 @@
 
 use clap::Parser;
 
-use super::{Arguments, execute};
+use super::{Arguments, Command, execute};
 
 /// A command line that is parsed once and run many times.
 pub struct CommandLine(Arguments);
@@ -10,9 +10,13 @@ pub struct CommandLine(Arguments);
 impl CommandLine {
     /// `line` holds the words after `simgoal`.
     pub fn new(line: &str) -> Self {
+        let arguments = Arguments::parse_from(["simgoal"].into_iter().chain(line.split(' ')));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1);
+        // Staying on this thread is faster, but a sweep waits here for the pool's results.
+        let is_sweep = matches!(arguments.command, Command::Sweep(_));
         // Only the first call builds the pool.
-        drop(rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global());
-        Self(Arguments::parse_from(["simgoal"].into_iter().chain(line.split_whitespace())))
+        drop(if is_sweep { pool } else { pool.use_current_thread() }.build_global());
+        Self(arguments)
     }
 
     /// Runs the command, and prints its error as `main` does.
