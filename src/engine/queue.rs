@@ -112,7 +112,29 @@ impl<T: Copy> EventQueue<T> {
         Some(self.current[self.position - 1])
     }
 
+    /// The next event, unless it is later than `last`. Later buckets are left as they are, since
+    /// more may be pushed before them.
+    #[inline(always)]
+    pub(crate) fn pop_until(&mut self, last: Time) -> Option<Event<T>> {
+        let is_due = |time: Time| time <= last;
+        if self.position == self.current.len() && self.late.is_empty() {
+            self.lower_bound().filter(|&time| is_due(time))?;
+        }
+        self.next_time().filter(|&time| is_due(time)).and_then(|_| self.pop())
+    }
+
+    /// A time before which no event is due, if any is pending.
+    pub(crate) fn lower_bound(&mut self) -> Option<Time> {
+        if self.position < self.current.len() || !self.late.is_empty() {
+            return self.next_time();
+        }
+        let bucket = self.earliest_bucket()?;
+        let shift = 8 * (bucket / 256);
+        Some(Time::from_ps((self.horizon >> shift & !255 | bucket as u64 % 256) << shift))
+    }
+
     /// The time of the event that [`pop`](Self::pop) would return.
+    #[inline(always)]
     pub(crate) fn next_time(&mut self) -> Option<Time> {
         if self.late_comes_first() {
             return self.late.peek().map(|event| event.time);
@@ -268,7 +290,10 @@ mod tests {
                 queue.push(event);
                 heap.push(event);
                 while random.random_ratio(if count == 2999 { 9 } else { 4 }, 9) {
-                    assert_eq!(queue.next_time(), heap.peek().map(|event| event.time));
+                    let next = heap.peek().map(|event| event.time);
+                    let bound = queue.lower_bound();
+                    assert!(bound <= next && bound.is_some() == next.is_some());
+                    assert_eq!(queue.next_time(), next);
                     let popped = queue.pop();
                     assert_eq!(popped.map(|event| event.what), heap.pop().map(|event| event.what));
                     let Some(event) = popped else { break };

@@ -16,6 +16,19 @@ pub(crate) struct Tally {
     first_short_receive: Option<(OpId, OpId)>,
 }
 
+impl std::ops::Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            messages: self.messages + other.messages,
+            bytes: self.bytes.saturating_add(other.bytes),
+            short_receives: self.short_receives + other.short_receives,
+            first_short_receive: self.first_short_receive.or(other.first_short_receive),
+        }
+    }
+}
+
 impl Tally {
     #[inline(always)]
     pub(crate) fn sent(&mut self, size: Bytes) {
@@ -51,6 +64,11 @@ impl Tally {
                 &is_rendezvous,
             ));
         }
+        self.outcome(schedule, finish_times)
+    }
+
+    /// The same for a run in which everything finished.
+    pub(crate) fn outcome(self, schedule: &Schedule, finish_times: Vec<Time>) -> Result<Outcome> {
         if finish_times.contains(&Time::OVERFLOW) {
             return Err(Error::refused("the run overflows the clock, which ends at 213 days")
                 .hint("bare times are nanoseconds, and G and O are nanoseconds a byte"));

@@ -22,7 +22,7 @@ pub(crate) use part::Part;
 
 use crate::error::Location;
 use crate::memory::prefetch;
-use crate::{Error, Limits, Result};
+use crate::{Bytes, Error, Limits, Result};
 
 /// An operation's place in a schedule: ranks in order, and each rank's operations as added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -226,6 +226,10 @@ impl Schedule {
     /// Whether every operation uses lane 0 and NIC 0.
     pub(crate) fn has_one_lane_and_nic(&self) -> bool {
         self.total_lanes() == self.ranks() as usize && !self.data.uses_nics
+    }
+
+    pub(crate) fn largest_send(&self) -> Bytes {
+        Bytes(self.data.largest_send)
     }
 
     /// The ranks of a switch operation's group.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::builder::RankBuilder;
-use super::operation::Op;
+use super::operation::{Kind, Op};
 use super::packed::Packed;
 use super::{Dependent, Lane};
 use crate::memory::reserve_large;
@@ -32,6 +32,7 @@ pub(crate) struct Part {
     pub(super) origins: Vec<u8>,
     /// Whether an operation names a NIC other than 0.
     pub(super) uses_nics: bool,
+    pub(super) largest_send: u64,
     /// Room for sorting edges.
     cursors: Vec<u32>,
 }
@@ -59,7 +60,7 @@ impl Part {
         self.dependents.clear();
         self.lanes.clear();
         self.origins.clear();
-        self.uses_nics = false;
+        (self.uses_nics, self.largest_send) = (false, 0);
     }
 
     /// Appends the program of one rank of a schedule of `ranks` ranks.
@@ -78,6 +79,8 @@ impl Part {
                 number => lanes.partition_point(|lane| lane.number < number),
             };
             self.uses_nics |= operation.nic != 0;
+            let sent = if operation.kind == Kind::Send { operation.amount } else { 0 };
+            self.largest_send = self.largest_send.max(sent);
             self.ops.push(Packed::new(Op(operation.lane(lane as u32)), &mut self.wide));
         }
         self.push_dependents(program, start.op as usize)
@@ -171,6 +174,7 @@ impl Part {
         self.lanes.extend_from_slice(&other.lanes[from.lane as usize..to.lane as usize]);
         self.origins.extend_from_slice(&other.origins[from.origin..to.origin]);
         self.uses_nics |= other.uses_nics;
+        self.largest_send = self.largest_send.max(other.largest_send);
         Ok(())
     }
 

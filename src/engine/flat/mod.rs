@@ -4,7 +4,6 @@
 //! `steps` says what a step does. `many_lanes` decides when it runs, and `one_lane` decides the
 //! same faster for the usual schedule.
 
-mod agenda;
 mod lines;
 mod many_lanes;
 mod one_lane;
@@ -14,6 +13,7 @@ pub(crate) mod reference;
 mod resources;
 mod steps;
 
+use one_lane::halves;
 use steps::Steps;
 
 use super::observer::Observer;
@@ -33,6 +33,12 @@ pub(super) fn run<O: Observer>(
     parameters: &LogGops,
     observer: &mut O,
 ) -> Result<Outcome> {
+    if !O::LISTENS
+        && halves::would_pay(simulation.schedule)
+        && let Some(outcome) = halves::run(simulation, parameters)
+    {
+        return Ok(outcome);
+    }
     let is_plain = simulation.schedule.has_one_lane_and_nic();
     // A rank's only lane is never free before a predecessor has finished.
     let steps = Steps::new(simulation, *parameters, observer, !is_plain);

@@ -7,6 +7,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 
+use super::one_lane::halves;
 use crate::engine::Simulation;
 use crate::engine::observer::Observer;
 use crate::schedule::{Kind, OpId};
@@ -305,6 +306,53 @@ pub(crate) fn random_parameters(random: &mut ChaCha8Rng) -> LogGops {
         gap_per_byte,
         overhead_per_byte,
         eager_limit: Bytes(*[100, 9999].choose(random).unwrap()),
+    }
+}
+
+#[test]
+fn two_halves_agree_with_the_reference() {
+    let mut split = 0;
+    for seed in 0..4000 {
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let (schedule, parameters) = (random_schedule(&mut random), random_parameters(&mut random));
+        let parameters = LogGops { eager_limit: Bytes(9999), ..parameters };
+        let machine = Machine::Flat(parameters);
+        if let Some(outcome) = halves::run(&Simulation::new(&schedule, &machine), &parameters) {
+            let expected = Reference::run(&schedule, parameters).finish_times();
+            assert_eq!(Some(outcome.finish_times), expected, "seed {seed}");
+            split += 1;
+        }
+    }
+    assert!(split > 600, "only {split} schedules were split");
+}
+
+/// Busy enough for both threads. Any message matches any receive, so every tie shows in the result.
+#[test]
+fn two_threads_agree_with_one() {
+    let ranks = 600;
+    for seed in 0..8 {
+        let parameters = LogGops { overhead: Time::from_ns(100 * seed), ..LogGops::default() };
+        let schedule = Schedule::build(ranks, |rank, program| {
+            let mut random = ChaCha8Rng::seed_from_u64(seed << 32 | u64::from(rank));
+            let mut earlier = Vec::new();
+            for distance in [1, 299, 7, 300, 598, 301, 0, 13] {
+                let work = Operation::calc(Time::from_ns(500 * random.random_range(0..3)));
+                let computed = program.add_after(work, earlier.drain(..));
+                for hops in 1..4 {
+                    let size = Bytes(1 + 250 * random.random_range(0..3));
+                    program.add_after(
+                        Operation::send(size, (rank + hops * distance) % ranks),
+                        [computed],
+                    );
+                    let recv = Operation::recv(Bytes(999), Operation::ANY_SOURCE);
+                    earlier.push(program.add_after(recv, [computed]));
+                }
+            }
+        });
+        let (schedule, machine) = (schedule.unwrap(), Machine::Flat(parameters));
+        let simulation = Simulation::new(&schedule, &machine);
+        let alone = simulation.observe(&mut Times::default()).unwrap();
+        assert_eq!(halves::run(&simulation, &parameters), Some(alone), "seed {seed}");
     }
 }
 

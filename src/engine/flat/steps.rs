@@ -38,7 +38,7 @@ pub(super) struct Steps<'a, O> {
     noise: Option<&'a Noise>,
     progress: Option<&'a (dyn Fn(u64) + Sync)>,
     observer: &'a mut O,
-    last_order: u32,
+    pub(super) last_order: u32,
     /// When rendezvous sends free their lanes, where that is after their message has arrived.
     slow_sends: FxHashMap<OpId, Time>,
     tally: Tally,
@@ -88,6 +88,20 @@ impl<'a, O: Observer> Steps<'a, O> {
         let is_rendezvous = |send: OpId| is_rendezvous(schedule.op(send), parameters);
         let finish_times = self.resources.finish_times();
         self.tally.conclude(schedule, dependencies, matcher, is_rendezvous, finish_times)
+    }
+
+    /// The outcome of two halves of the ranks, if neither has an error or a warning to give.
+    pub(super) fn conclude_with(self, other: Self) -> Option<Outcome> {
+        let finished = self.dependencies.finished() + other.dependencies.finished();
+        let is_whole =
+            |half: &Self| half.matcher.is_empty() && half.first_switch_operation.is_none();
+        if finished < self.schedule.operations() as u64 || !is_whole(&self) || !is_whole(&other) {
+            return None;
+        }
+        let times = std::iter::zip(self.resources.finish_times(), other.resources.finish_times());
+        let finish_times = times.map(|(own, other)| own.max(other)).collect();
+        let outcome = (self.tally + other.tally).outcome(self.schedule, finish_times).ok()?;
+        outcome.warnings.is_empty().then_some(outcome)
     }
 
     /// Hands out a sequence number.

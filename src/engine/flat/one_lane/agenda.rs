@@ -4,9 +4,11 @@
 //! times. So each kind is a plain queue, and the rank's next step is at the head of one of four.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
-use super::Task;
+use super::ledger::PROVISIONAL;
 use crate::Time;
+use crate::engine::flat::Task;
 use crate::memory::{large_vec, prefetch, reserve_large};
 use crate::schedule::OpId;
 
@@ -78,31 +80,39 @@ pub(super) struct Choice {
 }
 
 pub(super) struct Agendas {
+    first_rank: u32,
     ranks: Vec<Agenda>,
     /// The entries behind the heads.
     entries: Vec<Entry>,
     vacant: Vec<u32>,
+    /// The entries that were filled with provisional numbers.
+    provisional: Vec<u32>,
 }
 
 impl Agendas {
-    pub(super) fn new(ranks: u32) -> Self {
-        let empty = Agenda([NOTHING; 4]);
-        Self { ranks: large_vec(empty, ranks as usize), entries: Vec::new(), vacant: Vec::new() }
+    pub(super) fn new(ranks: Range<u32>) -> Self {
+        let (entries, vacant, provisional) = Default::default();
+        let (first_rank, ranks) = (ranks.start, large_vec(Agenda([NOTHING; 4]), ranks.len()));
+        Self { first_rank, ranks, entries, vacant, provisional }
     }
 
-    /// Puts a step in line, and says whether it is the head.
     #[inline(always)]
-    pub(super) fn join(&mut self, rank: u32, step: Choice, task: Task) -> bool {
+    fn index(&self, rank: u32) -> usize {
+        rank.wrapping_sub(self.first_rank) as usize
+    }
+
+    /// Puts a step in line, and says whether it is the head. A burst is what one step releases.
+    #[inline(always)]
+    pub(super) fn join(&mut self, rank: u32, step: Choice, task: Task, in_burst: bool) -> bool {
+        let index = self.index(rank);
         let entry = Entry { due: step.time, order: step.order, task, ..NOTHING };
-        let head = &mut self.ranks[rank as usize].0[step.line as usize];
+        let head = &mut self.ranks[index].0[step.line as usize];
         if head.order == NONE {
             *head = entry;
             return true;
         }
         let last = head.next;
-        if step.line != Line::Message
-            && self.entries.get_mut(last as usize).unwrap_or(head).absorb(&entry)
-        {
+        if in_burst && self.entries.get_mut(last as usize).unwrap_or(head).absorb(&entry) {
             return false;
         }
         let place = self.vacant.pop().unwrap_or_else(|| {
@@ -114,13 +124,15 @@ impl Agendas {
         let last = self.entries.get_mut(last as usize);
         let next = last.map_or(place, |last| std::mem::replace(&mut last.next, place));
         self.entries[place as usize] = Entry { next, ..entry };
+        self.provisional.extend((step.order > PROVISIONAL).then_some(place));
         false
     }
 
     /// Removes the first step of a line.
     #[inline(always)]
     pub(super) fn take(&mut self, rank: u32, line: Line) -> Task {
-        let head = &mut self.ranks[rank as usize].0[line as usize];
+        let index = self.index(rank);
+        let head = &mut self.ranks[index].0[line as usize];
         let Entry { task, next: last, .. } = *head;
         if head.further > 0 {
             head.task.op.0 += u32::from(head.stride);
@@ -140,7 +152,7 @@ impl Agendas {
     /// `free_at` says when each line's lane and NIC are free.
     #[inline(always)]
     pub(super) fn choose(&self, rank: u32, free_at: [Time; 4]) -> Option<Choice> {
-        let queues = &self.ranks[rank as usize].0;
+        let queues = &self.ranks[self.index(rank)].0;
         let key = |line: usize| {
             let head = &queues[line];
             let time = head.due.max(free_at[line]).as_ps();
@@ -155,20 +167,35 @@ impl Agendas {
     /// Whether a step is still its line's head, and still due at its time.
     #[inline(always)]
     pub(super) fn stands(&self, rank: u32, step: Choice, free_at: [Time; 4]) -> bool {
-        let head = &self.ranks[rank as usize].0[step.line as usize];
+        let head = &self.ranks[self.index(rank)].0[step.line as usize];
         head.order == step.order && free_at[step.line as usize] <= step.time
     }
 
     #[inline(always)]
     pub(super) fn head(&self, rank: u32, line: Line) -> Task {
-        let head = &self.ranks[rank as usize].0[line as usize];
-        head.task
+        self.ranks[self.index(rank)].0[line as usize].task
+    }
+
+    #[inline(always)]
+    pub(super) fn renumber_heads(&mut self, rank: u32, final_order: impl Fn(u32) -> u32) {
+        let index = self.index(rank);
+        for head in &mut self.ranks[index].0[..Line::Message as usize] {
+            head.order = final_order(head.order);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn renumber_entries(&mut self, final_order: impl Fn(u32) -> u32) {
+        for place in self.provisional.drain(..) {
+            let order = &mut self.entries[place as usize].order;
+            *order = final_order(*order);
+        }
     }
 
     /// Starts loading a rank's heads.
     #[inline(always)]
     pub(super) fn prefetch(&self, rank: u32) {
-        if let Some(Agenda(queues)) = self.ranks.get(rank as usize) {
+        if let Some(Agenda(queues)) = self.ranks.get(self.index(rank)) {
             prefetch(queues, 0);
             prefetch(queues, 2);
         }
@@ -177,14 +204,14 @@ impl Agendas {
     /// Starts loading the entry behind a head, which the last one names.
     #[inline(always)]
     pub(super) fn prefetch_following(&self, rank: u32, line: Line) {
-        let last = self.ranks[rank as usize].0[line as usize].next;
+        let last = self.ranks[self.index(rank)].0[line as usize].next;
         self.entries.get(last as usize).inspect(|last| prefetch(&self.entries, last.next as usize));
     }
 
     /// Starts loading the last entry of a line.
     #[inline(always)]
     pub(super) fn prefetch_last(&self, rank: u32, line: Line) {
-        let next = self.ranks[rank as usize].0[line as usize].next;
+        let next = self.ranks[self.index(rank)].0[line as usize].next;
         prefetch(&self.entries, select_unpredictable(next == NONE, 0, next) as usize);
     }
 }
