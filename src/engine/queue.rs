@@ -130,7 +130,7 @@ impl<T: Copy> EventQueue<T> {
         }
         let bucket = self.earliest_bucket()?;
         let shift = 8 * (bucket / 256);
-        Some(Time::from_ps((self.horizon >> shift & !255 | bucket as u64 % 256) << shift))
+        Some(Time::from_ps((((self.horizon >> shift) & !255) | (bucket as u64 % 256)) << shift))
     }
 
     /// The time of the event that [`pop`](Self::pop) would return.

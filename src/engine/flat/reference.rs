@@ -269,7 +269,7 @@ pub(crate) fn random_schedule(random: &mut ChaCha8Rng) -> Schedule {
         let wanted = if wild && random.random_ratio(1, 9) { Operation::ANY_TAG } else { tag };
         operations[from as usize]
             .push(Operation::send(size, to).tag(tag).nic(random.random_range(0..nics)));
-        operations[to as usize].push(Operation::recv(size, source).tag(wanted));
+        operations[to as usize].push(Operation::recv(Bytes(1001), source).tag(wanted));
         operations[to as usize].extend(
             random
                 .random::<bool>()
@@ -316,11 +316,13 @@ fn two_halves_agree_with_the_reference() {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let (schedule, parameters) = (random_schedule(&mut random), random_parameters(&mut random));
         let parameters = LogGops { eager_limit: Bytes(9999), ..parameters };
-        let machine = Machine::Flat(parameters);
-        if let Some(outcome) = halves::run(&Simulation::new(&schedule, &machine), &parameters) {
+        if schedule.has_one_lane_and_nic() && parameters.overhead + parameters.latency > Time::ZERO
+        {
+            let machine = Machine::Flat(parameters);
+            let outcome = halves::run(&Simulation::new(&schedule, &machine), &parameters);
+            split += u32::from(outcome.is_some());
             let expected = Reference::run(&schedule, parameters).finish_times();
-            assert_eq!(Some(outcome.finish_times), expected, "seed {seed}");
-            split += 1;
+            assert_eq!(outcome.map(|outcome| outcome.finish_times), expected, "seed {seed}");
         }
     }
     assert!(split > 600, "only {split} schedules were split");
