@@ -154,7 +154,7 @@ Each column adds work to the one before.
 
 | Column | Does |
 |---|---|
-| Floor | touches one 32-byte record for each operation, in order |
+| Floor | touches one 16-byte record for each operation, in order |
 | Flat model | generates the schedule, and runs it with one-byte messages and no topology: page faults, dependencies, matching and the event queue |
 | Without flows | the same on the topology: routes, lanes and the queues before the first link |
 | Whole | the real sizes: flows, their fair shares, and any handshakes |

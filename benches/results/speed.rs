@@ -155,21 +155,25 @@ cargo bench --bench results -- speed --txt2bin PATH --loggopsim PATH
 
 The peer is spcl/LogGOPSim `76451de` at `-O3 -march=native`, with its sort of released operations
 made stable, without which it cannot finish `ring`, and txt2bin's final `sync` removed. The
-benchmark fails unless the makespans are equal.
+benchmark fails unless the makespans are equal. The targets are 10x from text and 5x from `.bin`, in
+no more memory than LogGOPSim.
 
 {beside}
 ## Where the time goes
 
-From text. The floors are reading the file's bytes once, and updating a 32-byte record for each
+From text. The floors are reading the file's bytes once, and updating a 16-byte record for each
 operation once and in order. Reading adds parsing, label look-up and the first touch of the
 schedule's memory. The engine adds the event queue, matching, and cache misses, since it visits the
-operations in order of time and not of address.
+operations in order of time and not of address. It uses [two threads](../docs/flat-model.md#threads)
+on all but `alltoall`.
 
 {spent}
 ## Ten times the work
 
+The targets are at most 1.5 times the time for each operation, and no more memory.
+
 {scaled}
-`--pattern dissemination --ranks 1048576 --size 8` takes {million}.
+`--pattern dissemination --ranks 1048576 --size 8` takes {million} (target: 60 s, 3 GB).
 ",
         machine = this_machine()?,
         million = cost(million),

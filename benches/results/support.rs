@@ -110,11 +110,11 @@ pub(crate) fn fastest<T>(mut work: impl FnMut() -> Result<T>) -> Result<f64> {
     })
 }
 
-/// The seconds to update a 32-byte record for each operation, once and in order.
+/// The seconds to update a 16-byte record for each operation, once and in order.
 pub(crate) fn touching_floor(operations: usize) -> Result<f64> {
-    let mut records = vec![[1u64; 4]; operations];
+    let mut records = vec![[1u64; 2]; operations];
     fastest(|| {
-        black_box(&mut records).iter_mut().for_each(|record| record[0] += record[3]);
+        black_box(&mut records).iter_mut().for_each(|record| record[0] += record[1]);
         Ok(())
     })
 }

@@ -14,7 +14,7 @@ fn or_exit(memory: *mut u8) -> *mut u8 {
 
 #[cold]
 fn exit() -> ! {
-    report::note("error: out of memory\nhint: a run takes about 50 bytes for each operation");
+    report::note("error: out of memory\nhint: a run takes 20 to 100 bytes for each operation");
     files::remove_unfinished_files();
     // Not `process::exit`, whose handlers may allocate.
     signal_hook::low_level::exit(2)

@@ -9,9 +9,11 @@ mod many_lanes;
 mod one_lane;
 mod prices;
 #[cfg(test)]
-pub(crate) mod reference;
+mod reference;
 mod resources;
 mod steps;
+#[cfg(test)]
+pub(crate) mod tests;
 
 use one_lane::halves;
 use steps::Steps;

@@ -25,14 +25,14 @@ pub(super) enum Line {
 
 pub(super) const LINES: [Line; 4] = [Line::Send, Line::Post, Line::Work, Line::Message];
 
-/// Steps with consecutive numbers, whose operations lie at equal distances. A burst of sends or
-/// receives thus takes one entry.
+/// A step, and `further` ones with the next numbers whose operations lie `stride` apart. A burst of
+/// sends or receives thus takes one entry.
 #[derive(Clone, Copy)]
 struct Entry {
     due: Time,
     order: u32,
     task: Task,
-    /// The entries behind a head form a ring. The head names its last, and the others the next.
+    /// The entries behind a head form a ring, of which the head names the last.
     next: u32,
     stride: u16,
     further: u16,
