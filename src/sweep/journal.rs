@@ -42,7 +42,8 @@ pub(super) fn read(path: &Path) -> Result<Option<(Header, Rows)>> {
     let mut lines = whole_lines(&text).split_inclusive(|&byte| byte == b'\n');
     let Some(first) = lines.next() else { return Ok(None) };
     let header = serde_json::from_slice::<Header>(first).ok();
-    let header = header.filter(|header| header.simgoal_sweep == VERSION).ok_or_else(|| {
+    let is_ours = |header: &Header| header.simgoal_sweep == VERSION && header.shard.exists();
+    let header = header.filter(is_ours).ok_or_else(|| {
         Error::refused("this is not a shard that this version of simgoal wrote")
             .at(Location::line(path.display(), 1))
     })?;

@@ -21,6 +21,10 @@ impl Shard {
         Self { number: (point + point / count) % count + 1, count }
     }
 
+    pub(super) fn exists(&self) -> bool {
+        (1..=self.count).contains(&self.number)
+    }
+
     pub(crate) fn contains(self, point: usize) -> bool {
         Self::holding(point, self.count) == self
     }
@@ -31,10 +35,9 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let number = |text: &str| text.trim().parse().ok();
-        match text.split_once('/').and_then(|(left, right)| number(left).zip(number(right))) {
-            Some((number, count)) if (1..=count).contains(&number) => Ok(Self { number, count }),
-            _ => Err("write I/N with I from 1 to N, as in 3/8"),
-        }
+        let shard = |(left, right)| Some(Self { number: number(left)?, count: number(right)? });
+        let shard = text.split_once('/').and_then(shard).filter(Self::exists);
+        shard.ok_or("write I/N with I from 1 to N, as in 3/8")
     }
 }
 

@@ -142,6 +142,14 @@ fn a_pipe_reads_like_a_file() {
 }
 
 #[test]
+fn a_journal_that_names_no_shard_is_refused() {
+    let sweep = "simgoal sweep --pattern gather --ranks 2 --size 8 --vary L=1,2 --out a.csv";
+    let damage = r#"sed -i 's/"count":2/"count":0/' a.csv.sweep/shard-*"#;
+    let line = format!("{sweep} --shard 1/2 && {damage} && {sweep} --merge");
+    Folder::new().shell(&line).exits(2, &["not a shard", "shard-1-of-2.jsonl:1"]);
+}
+
+#[test]
 fn any_file_name_will_do() {
     let folder = Folder::new();
     for name in [&b"with space's \"quotes\".txt"[..], b"no-extension", b"a.xml", b"caf\xe9.goal"] {
