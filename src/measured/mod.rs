@@ -105,6 +105,8 @@ fn read_source(source: Source, reading: &mut Reading<'_>) -> Result<()> {
     if let Some(sheet) = timing_csv::find(&text) {
         return timing_csv::read(&sheet, reading);
     }
+    // Logs are often copied from a web page.
+    let text = text.replace('\u{a0}', " ");
     let log = Log::new(&text);
     LOG_READERS.iter().try_for_each(|read| read(&log, reading))?;
     if reading.is_recognised() {

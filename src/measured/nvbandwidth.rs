@@ -98,9 +98,12 @@ impl Meaning {
             return Err(Flaw::not_modelled("a copy that is not between two GPUs"));
         }
         let name = if test.is_empty() { "nvbandwidth" } else { test }.to_owned();
-        if title.ends_with("(ns)") {
+        if title.contains("(ns)") {
             let (traffic, unit) = (Traffic::Load, Unit::Time(1.0));
             return Ok(Self { name, traffic, bytes: POINTER_BYTES, unit });
+        }
+        if !title.contains("(GB/s)") {
+            return Err(Flaw::not_modelled("a matrix that is neither in ns nor in GB/s"));
         }
         let traffic = Traffic::Writes { both_ways: title.contains("<->") };
         let unit = Unit::Rate(if title.contains("Total") { 2.0 } else { 1.0 });

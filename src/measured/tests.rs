@@ -146,3 +146,15 @@ fn an_unknown_file_is_refused_with_what_is_known() {
         assert!(refusal(text).contains("collective,ranks,nodes,bytes,time_us"), "{text}");
     }
 }
+
+#[test]
+fn spaces_that_do_not_break_are_spaces() {
+    let text = "# OSU MPI Latency Test\n# Size Latency (us)\n8 1.50\n".replace(' ', "\u{a0}");
+    assert_eq!(read(&text).times(), [(8, 1.5)]);
+}
+
+#[test]
+fn a_matrix_without_its_unit_is_not_taken_for_rates() {
+    let log = read("Latency SM GPU(row) <-> GPU(column) (n\n 0 1\n0 N/A 826.42\n1 825.83 N/A\n");
+    assert_eq!((log.rows.len(), log.left_out), (0, 2));
+}

@@ -31,7 +31,7 @@ impl<'a> Evidence<'a> {
         let factors = row.timings().map(|timing| {
             let from_time = Printed::exact(row.bytes as f64).over(timing.time_ns);
             match from_time.agrees_with(timing.algorithm_rate) {
-                true => timing.bus_rate.over(timing.algorithm_rate),
+                true => timing.bus_rate.over(timing.algorithm_rate.finer(from_time)),
                 false => timing.bus_rate.over(from_time),
             }
         });
