@@ -39,7 +39,7 @@ impl Predictor<'_> {
         sizes.iter().map(|&size| self.point(&Call { size, ..self.call })).collect()
     }
 
-    fn point(&self, call: &Call) -> Result<Point> {
+    pub(crate) fn point(&self, call: &Call) -> Result<Point> {
         let Timing { algorithm, protocol, mut time } = self.group.forecast(call)?.timing(self.gpu);
         if self.group.is_worth_simulating(call)? {
             let schedule = self.group.plan(call)?.into_generator().build(self.limits)?;

@@ -22,10 +22,16 @@ pub(crate) struct Gpu {
     pub(crate) copy_rate: Rate,
     /// The share of a NIC's rate that the library's proxy reaches.
     pub(crate) network_efficiency: Fraction,
+    /// What the proxy thread spends on posting one message. Its sender's next message waits.
+    pub(crate) network_overhead: Time,
+    /// What the network's software adds to the latency of its links, whatever the protocol.
+    pub(crate) network_latency: Time,
     /// NCCL turns LL128 off where the path to the NIC might reorder stores.
     pub(crate) ll128_over_network: bool,
     /// Before NCCL 2.29, sends and receives use LL up to far larger sizes.
     pub(crate) long_ll_transfers: bool,
+    /// Whether RCCL chooses MSCCL's all-pairs allreduce, as `RCCL_MSCCL_ENABLE`.
+    pub(crate) msccl: bool,
     pub(crate) launch: LaunchCosts,
     #[serde(deserialize_with = "ll")]
     pub(crate) ll: ProtocolCosts,
@@ -60,8 +66,6 @@ pub(crate) struct LaunchCosts {
     pub(crate) host: Time,
     /// What each send and receive pair of a grouped call adds on the host.
     pub(crate) host_per_peer: Time,
-    /// What each peer of a grouped call on another node adds, for the proxy thread.
-    pub(crate) network_peer: Time,
 }
 
 /// The costs of one protocol.
@@ -75,7 +79,7 @@ pub(crate) struct ProtocolCosts {
     pub(crate) block_rate: Rate,
     /// The share of a link between GPUs that is reached, flags included.
     pub(crate) efficiency: Fraction,
-    /// What the proxy threads add to the network's own latency.
+    /// What fences and flushes add to the latency across the network.
     pub(crate) network_latency: Time,
     /// The payload that one block sends through the network.
     pub(crate) network_block_rate: Rate,
@@ -129,17 +133,20 @@ impl Gpu {
             Transport::Ll128 => 128.0 / 120.0,
             _ => 1.0,
         };
-        let (latency, efficiency, block_rate) = if over_network {
-            (costs.network_latency, self.network_efficiency, costs.network_block_rate)
-        } else {
-            (Time::ZERO, costs.efficiency, costs.block_rate)
-        };
+        let overhead = self.overhead(transport);
+        if !over_network {
+            let (efficiency, block_rate) = (costs.efficiency.0, costs.block_rate);
+            return Price { overhead, latency: Time::ZERO, wire_bytes, efficiency, block_rate };
+        }
+        // Sends and receives have their chunks posted ahead, and pay the proxy at their launch.
+        let proxy =
+            if transport == Transport::SendRecv { Time::ZERO } else { self.network_overhead };
         Price {
-            overhead: self.overhead(transport),
-            latency,
+            overhead: overhead + proxy,
+            latency: self.network_latency + costs.network_latency,
             wire_bytes,
-            efficiency: efficiency.0,
-            block_rate,
+            efficiency: self.network_efficiency.0,
+            block_rate: costs.network_block_rate,
         }
     }
 
@@ -176,7 +183,7 @@ const LL: ProtocolCosts = ProtocolCosts {
     overhead: Time::from_ns(300),
     block_rate: rate(8.0),
     efficiency: Fraction(0.8),
-    network_latency: Time::from_ns(2_500),
+    network_latency: Time::ZERO,
     network_block_rate: rate(1.5),
 };
 
@@ -185,16 +192,17 @@ const LL128: ProtocolCosts = ProtocolCosts {
     overhead: Time::from_ns(800),
     block_rate: rate(17.0),
     efficiency: Fraction(0.92),
-    network_latency: Time::from_ns(5_000),
+    network_latency: Time::from_ns(3_000),
     network_block_rate: rate(12.0),
 };
 
 const SIMPLE: ProtocolCosts = ProtocolCosts {
     setup: Time::from_ns(1_000),
-    overhead: Time::from_ns(2_500),
-    block_rate: rate(18.0),
+    overhead: Time::from_ns(2_000),
+    // NCCL plans for two blocks to fill a 400 Gb/s NIC, fences included.
+    block_rate: rate(27.0),
     efficiency: Fraction(0.92),
-    network_latency: Time::from_ns(8_000),
+    network_latency: Time::from_ns(6_000),
     network_block_rate: rate(25.0),
 };
 
@@ -214,8 +222,11 @@ impl Default for Gpu {
             channels: ChannelCount(24),
             copy_rate: rate(25.0),
             network_efficiency: Fraction(0.98),
+            network_overhead: Time::from_ns(1_000),
+            network_latency: Time::from_ns(1_000),
             ll128_over_network: true,
             long_ll_transfers: true,
+            msccl: true,
             launch: LaunchCosts::default(),
             ll: LL,
             ll128: LL128,
@@ -233,7 +244,6 @@ impl Default for LaunchCosts {
             graph: Time::from_ns(3_500),
             host: Time::from_ns(4_500),
             host_per_peer: Time::from_ns(400),
-            network_peer: Time::from_ns(3_000),
         }
     }
 }

@@ -105,10 +105,14 @@ impl Communicator<'_> {
                 let is_direct = |&rank: &u32| {
                     fabric.path(self.rank(0), rank).is_ok_and(|path| path.kind <= PathKind::Direct)
                 };
+                // In a graph MSCCL++ serves the smallest sizes, in much the same way.
+                let smallest =
+                    if call.launch == Launch::Graph { 32 } else { *ALL_PAIRS_SIZES.start() };
                 is_rccl
+                    && fabric.gpu().msccl
                     && call.collective == Collective::AllReduce
                     && call.launch != Launch::Thread
-                    && ALL_PAIRS_SIZES.contains(&call.size.0)
+                    && (smallest..=*ALL_PAIRS_SIZES.end()).contains(&call.size.0)
                     && self.size() == 8
                     && self.ranks.iter().all(is_direct)
             }

@@ -13,6 +13,7 @@ use super::algorithms::Shape;
 use super::recurrence::Recurrence;
 use super::rings::{GivenRings, Rails, RingFinder};
 use super::tuning;
+use crate::topology::gpu::Library;
 use crate::topology::{Fabric, Machine};
 use crate::{Error, Limits, Result};
 
@@ -125,6 +126,14 @@ impl<'a> Communicator<'a> {
         let (rings, rails) = (fewest(|node| node.orders.len()), fewest(|node| node.heads.len()));
         self.warnings
             .extend(given.iter().flat_map(|given| given.warnings(rings, self.nodes.len())));
+        let is_searched_by_rccl = fabric.gpu().library == Library::Rccl && given.is_none();
+        if is_searched_by_rccl && self.nodes.len() == 1 && (5..=7).contains(&self.ranks.len()) {
+            self.warnings.push(
+                "on 5 to 7 GPUs of a node RCCL has been measured at the rate of one link; this is \
+                 what all links allow, and --rings sets fewer"
+                    .to_owned(),
+            );
+        }
         let usual = || tuning::channels(fabric.gpu(), rings as u32, self.nic_rate);
         self.channels = options.channels.unwrap_or_else(usual);
         self.rings = (rings as u32).min(self.channels);

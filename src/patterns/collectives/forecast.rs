@@ -36,7 +36,7 @@ impl Communicator<'_> {
     /// Where ranks or links differ, one member's round can overlap another's next, which the
     /// recurrence does not see. That matters most in small groups, whose schedules are short.
     pub(crate) fn is_worth_simulating(&self, call: &Call) -> Result<bool> {
-        const MOST_STEPS: u64 = 4_096;
+        const MOST_STEPS: u64 = 16_384;
         let shape = self.method(call)?.shape;
         Ok(shape.algorithm.goes_in_rounds() && shape.least_steps(self) <= MOST_STEPS)
     }

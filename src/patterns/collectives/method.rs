@@ -7,9 +7,14 @@ use super::launch::{Enqueue, LaunchTimes};
 use super::{Algorithm, Collective, Communicator, Datatype, Launch, Protocol};
 use crate::Bytes;
 use crate::schedule::Transport;
-use crate::topology::gpu::Gpu;
+use crate::topology::gpu::{Gpu, Library};
 
 const KIB: u64 = 1 << 10;
+
+/// A block moves about this much in the time of one chunk's overhead.
+const BYTES_PER_OVERHEAD: u64 = 64 * KIB;
+
+const LOOPS_IN_STEP: u64 = 8;
 
 /// One call of a collective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,6 +51,9 @@ pub(super) struct Method {
     pub(super) chunks: u64,
     /// The chunks that go round a ring together.
     pub(super) slices: u32,
+    /// The loops round a ring after which links lie idle while the blocks store what came last.
+    /// Later the channels have drifted apart, so that one sends while another stores.
+    pub(super) loops_in_step: u64,
     enqueue: Enqueue,
 }
 
@@ -86,8 +94,15 @@ impl Method {
             (_, None) => (Transport::Plain, 1.0),
             _ => (protocol.transport(), channels as f32 / strands as f32),
         };
-        let enqueue = Enqueue::new(group, call.launch, peers, network_peers);
-        Self { shape, protocol, transport, size, blocks, chunks, slices, enqueue }
+        let mut enqueue = Enqueue::new(group, call.launch, peers, network_peers);
+        if (collective, algorithm, protocol)
+            == (Collective::AllReduce, Algorithm::Ring, Protocol::Ll)
+        {
+            enqueue.overlap_sparse_ring(group, size);
+        }
+        // A NIC goes on sending from its buffer from the first.
+        let loops_in_step = if group.nic_rate.is_some() { 0 } else { LOOPS_IN_STEP };
+        Self { shape, protocol, transport, size, blocks, chunks, slices, loops_in_step, enqueue }
     }
 
     /// A message of no pieces is a flag, whatever the protocol.
@@ -154,23 +169,42 @@ fn chunks(group: &Communicator<'_>, shape: &Shape, protocol: Protocol, bytes: u6
         chunk
     };
     let nodes = group.nodes().len() as f64;
-    let (members, per_node) = (f64::from(group.size()), f64::from(group.size()) / nodes);
+    let per_node = f64::from(group.size()) / nodes;
+    let is_rccl = group.fabric.is_some_and(|fabric| fabric.gpu().library == Library::Rccl);
+    // Links are shared out for the steady state, but the first chunk up a tree meets nothing that
+    // comes down. Half a chunk at the steady rate takes as long as it does.
+    let halved = |chunk: u64| {
+        let is_worth_it = group.fabric.is_some() && piece >= 8 * KIB;
+        (piece.div_ceil(chunk).max(1) << u32::from(is_worth_it), 1)
+    };
     let (chunk, slices) = match (shape.algorithm, protocol) {
         _ if group.size() == 1 || shape.circulates(group) && group.fabric.is_none() => {
             return (1, 1);
         }
+        // Back-to-back calls keep a chain full, which the best cut of a single call comes nearest to.
         (Algorithm::Ring, _) if shape.collective.has_root() => {
-            (shrunk(slot, &[(8.0 * members, 128), (4.0 * members, 64), (members, 32)]), 1)
+            let hops = u64::from(group.size()) - 1;
+            let best = (piece / hops).saturating_mul(BYTES_PER_OVERHEAD).isqrt();
+            (best.clamp(16 * KIB, slot), 1)
         }
-        (Algorithm::Ring, Protocol::Simple) => (4 * slot, 2),
+        (Algorithm::Ring, Protocol::Simple) if group.nic_rate.is_some() => (4 * slot, 2),
+        // Within a node a block waits for its own stores, so no slice hides the fence of another.
+        (Algorithm::Ring, Protocol::Simple) => {
+            return (piece.div_ceil(4 * slot).max(1) * if is_rccl { 1 } else { 2 }, 1);
+        }
+        // Channels take turns on a NIC, so that one's latency passes while another's data flow.
+        (Algorithm::Ring, Protocol::Ll128) if group.nic_rate.is_some() && piece >= 128 * KIB => {
+            (slot, 2)
+        }
         (Algorithm::Tree, Protocol::Ll128) => {
             let depth = (1.0 + nodes.log2().floor() + 0.1 * per_node) / per_node;
             (shrunk(slot, &[(64.0 * depth, 128), (16.0 * depth, 32)]), 1)
         }
+        (Algorithm::Tree, Protocol::Simple) => return halved(slot),
         (Algorithm::Ring | Algorithm::Tree, _) => (slot, 1),
         (Algorithm::Direct, _) => return (group.chunks_of_part(piece, protocol), 1),
         (Algorithm::Nvls, _) => (shrunk(128 * KIB, &[(64.0, 64), (8.0, 32), (2.0, 16)]), 1),
-        (Algorithm::NvlsTree, _) => (shrunk(128 * KIB, &[(4.0, 64), (1.0, 32)]), 1),
+        (Algorithm::NvlsTree, _) => return halved(shrunk(128 * KIB, &[(4.0, 64), (1.0, 32)])),
         _ => return (1, 1),
     };
     (piece.div_ceil(chunk).max(1) * u64::from(slices), slices)

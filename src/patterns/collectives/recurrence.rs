@@ -4,6 +4,8 @@
 //! its input is there, and nothing else. Members with the same past have the same future, so each
 //! kind is followed once. Tests hold the result within 1 % of the fabric engine's.
 
+mod rings;
+
 use rustc_hash::FxHashMap;
 
 use super::Communicator;
@@ -28,8 +30,8 @@ pub(super) struct Recurrence {
 enum Paths {
     /// For each kind of milestone, the steps that lead to it. Sources come first.
     Pipeline(Vec<Vec<Approach>>),
-    /// For each kind of ring, the stages of the send and the last work of its repeating members.
-    Rings { rings: Vec<Vec<[usize; 2]>>, turns: u32 },
+    /// For each kind of ring, the members whose repetition makes it up.
+    Rings { rings: Vec<Vec<rings::Member>>, turns: u32 },
 }
 
 /// The kind of milestone that a step leaves, and the step's stage.
@@ -61,9 +63,7 @@ impl Recurrence {
             Pacing::walk(group, shape, |ring, _, stage| {
                 rings[ring as usize].extend(stage.map(&mut number));
             })?;
-            let mut rings: Vec<_> = rings.iter().map(|ring| period(ring.as_chunks().0)).collect();
-            rings.sort();
-            rings.dedup();
+            let rings = rings::kinds(rings.iter().map(|ring| ring.as_chunks().0));
             let turns = RingRoute::new(shape.collective, group.size()).turns;
             let members: usize = rings.iter().map(Vec::len).sum();
             group.limits.check_operations(members as u64 * u64::from(turns))?;
@@ -92,7 +92,7 @@ impl Recurrence {
         let on_gpus = match &self.paths {
             Paths::Pipeline(milestones) => pipeline_time(milestones, &costs, method.chunks),
             Paths::Rings { rings, turns } => {
-                let time = |ring: &Vec<_>| ring_time(ring, &costs, *turns, method);
+                let time = |ring: &Vec<_>| rings::time(ring, &costs, *turns, method);
                 rings.iter().map(time).fold(0.0, f64::max)
             }
         };
@@ -125,14 +125,6 @@ impl Cost {
         let wire = in_blocks.max(on_links * stage.slowdown);
         Self { launched, overhead, hold: overhead + wire + latency, wire, latency }
     }
-}
-
-/// The shortest start of a cyclic sequence whose repetition gives all of it.
-fn period<T: Clone + PartialEq>(cycle: &[T]) -> Vec<T> {
-    let repeats = |&length: &usize| {
-        cycle.len().is_multiple_of(length) && cycle[length..] == cycle[..cycle.len() - length]
-    };
-    cycle[..(1..cycle.len()).find(repeats).unwrap_or(cycle.len())].to_vec()
 }
 
 /// Sorts milestones into kinds, by the steps that lead to them.
@@ -196,48 +188,4 @@ fn pipeline_time(milestones: &[Vec<Approach>], costs: &[Cost], chunks: u64) -> f
         reached.push((first, last));
     }
     reached.iter().map(|&(_, last)| last).fold(0.0, f64::max)
-}
-
-/// Follows the loops until each takes as long as the one before, and extrapolates from there.
-fn ring_time(ring: &[[usize; 2]], costs: &[Cost], turns: u32, method: &Method) -> f64 {
-    const MOST_LOOPS_FOLLOWED: u64 = 12;
-    let (members, slices) = (ring.len(), method.slices as usize);
-    let sends: Vec<Cost> = ring.iter().map(|&[send, _]| costs[send]).collect();
-    let mut lane_free: Vec<f64> = sends.iter().map(|send| send.launched).collect();
-    let mut wire_free = vec![0.0; members];
-    let mut arrived = vec![0.0f64; slices * members];
-    let (loops, mut end, mut pace) = (method.chunks / u64::from(method.slices), 0.0, 0.0);
-    for followed in 1..=loops {
-        arrived.fill(0.0);
-        for _ in 0..turns {
-            for slice in arrived.chunks_mut(members) {
-                let free = lane_free.iter_mut().zip(&mut wire_free);
-                for ((ready, (lane, wire)), cost) in slice.iter_mut().zip(free).zip(&sends) {
-                    let start = later(*lane, *ready);
-                    *lane = start + cost.hold;
-                    *wire = later(*wire, start + cost.overhead) + cost.wire;
-                    *ready = *wire + cost.latency;
-                }
-                slice.rotate_right(1);
-            }
-        }
-        for slice in arrived.chunks(members) {
-            for ((lane, &ready), &[_, work]) in lane_free.iter_mut().zip(slice).zip(ring) {
-                *lane = later(*lane, ready) + costs[work].hold;
-            }
-        }
-        let now = lane_free.iter().copied().fold(0.0, later);
-        let is_steady = followed > 2 && (now - end - pace).abs() <= 1e-4 * pace;
-        (pace, end) = (now - end, now);
-        if is_steady || followed == MOST_LOOPS_FOLLOWED {
-            return end + (loops - followed) as f64 * pace;
-        }
-    }
-    end
-}
-
-/// `f64::max` without its care for NaN, which keeps the ring's inner loop from being vectorised.
-#[inline]
-fn later(one: f64, other: f64) -> f64 {
-    if one > other { one } else { other }
 }

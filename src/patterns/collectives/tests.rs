@@ -74,6 +74,9 @@ fn assert_forecasts_hold((job, is_even): (Job, bool), sizes: &[u64]) {
     let mut misses = Vec::new();
     for_each_method(job, sizes, |group, machine, call| {
         let plan = group.plan(call).unwrap();
+        // On nodes of several ranks, a round of PAT crosses the network for only some of them.
+        let is_mixed = (2..group.size() as usize).contains(&group.nodes().len());
+        let is_even = is_even && !(is_mixed && call.algorithm == Some(Algorithm::Pat));
         if plan.operations() > 40_000 || !is_even && group.is_worth_simulating(call).unwrap() {
             return;
         }

@@ -102,22 +102,29 @@ impl<'a> Writer<'a> {
         };
         let (slices, last_work) = (u64::from(plan.method.slices), &plan.steps[index + 1]);
         let (mut acted, mut received) = (after.to_vec(), after.to_vec());
+        let mut stored: Vec<OpHandle> = Vec::new();
         for first_chunk in (0..plan.method.chunks).step_by(slices as usize) {
             let mut arrivals: Vec<Option<OpHandle>> = vec![None; slices as usize];
-            for turn in 0..=route.turns {
+            for turn in 0..route.turns {
                 for (chunk, arrival) in (first_chunk..).zip(&mut arrivals) {
                     acted.extend(arrival.take());
-                    if turn < route.turns {
-                        acted = vec![self.act(&turn_of(place, turn), chunk, lane, &acted)];
-                        *arrival = Some(self.receive(&turn_of(before, turn), chunk, &received));
-                        received = Vec::from_iter(*arrival);
-                    } else if !self.is_free(&last_work.step) {
-                        acted = vec![self.act(last_work, chunk, lane + 1, &acted)];
-                    }
+                    acted = vec![self.act(&turn_of(place, turn), chunk, lane, &acted)];
+                    *arrival = Some(self.receive(&turn_of(before, turn), chunk, &received));
+                    received = Vec::from_iter(*arrival);
                 }
             }
+            stored.extend(&acted);
+            for (chunk, arrival) in (first_chunk..).zip(arrivals) {
+                stored.extend(arrival);
+                if !self.is_free(&last_work.step) {
+                    stored = vec![self.act(last_work, chunk, lane + 1, &stored)];
+                }
+            }
+            if first_chunk / slices < plan.method.loops_in_step {
+                acted = std::mem::take(&mut stored);
+            }
         }
-        acted
+        if stored.is_empty() { acted } else { stored }
     }
 
     fn is_flat(&self) -> bool {
