@@ -47,9 +47,12 @@ fn a_fit_to_one_collective_predicts_another_despite_outliers() {
     let slower = "--topo h100 --set gpu.launch.kernel=9us --set gpu.simple.efficiency=0.65";
     let folder = Folder::new()
         .with("fit.csv", simulated("allgather", slower, 8, 1, 5.0))
+        // One rank count cannot tell a slow launch from slow hops.
+        .with("pair.csv", simulated("allgather", slower, 2, 1, 5.0))
         .with("score.csv", simulated("reducescatter", slower, 4, 1, 1.0));
-    let fit =
-        folder.run("calibrate --measured fit.csv --topo h100 --out m.toml --format json").json();
+    let fit = folder
+        .run("calibrate --measured fit.csv pair.csv --topo h100 --out m.toml --format json")
+        .json();
     assert!(number(&fit["cross_validated"]["median_error"]) < 0.05);
     let error = |topology| {
         let line = format!("validate --measured score.csv --topo {topology} --format json");

@@ -10,13 +10,15 @@ mod variants;
 use std::collections::BTreeMap;
 
 use values::VALUES;
+use variants::Choice;
 
 use super::Calibration;
-use super::least_squares::{Fit, Problem, folds};
+use super::least_squares::{Problem, folds};
 use super::score::Point;
 use crate::patterns::collectives::{
     Call, Collective, CollectiveOptions, Communicator, Datatype, Forecast, Launch,
 };
+use crate::predict::Predictor;
 use crate::topology::Gpu;
 use crate::units::counted;
 use crate::{Bytes, Limits, Result, Time, Topology};
@@ -58,7 +60,13 @@ pub(crate) fn compare(
     options: &CollectiveOptions,
     limits: &Limits,
 ) -> Result<Vec<Point>> {
-    Ok(Trial::new(topology.clone(), &Data { rows, options, limits })?.points())
+    Data { rows, options, limits }.each(topology, |predictor, row| {
+        let predicted = predictor.point(&predictor.call)?;
+        let point = Point::new(row.sweep(), row.measured, predicted.time);
+        Ok(Point { bytes: Some(row.bytes), ..point }
+            .with("algo", predicted.algo.name())
+            .with("proto", predicted.proto.name()))
+    })
 }
 
 /// Fits `start` to the rows, which the points follow in order.
@@ -69,7 +77,7 @@ pub(crate) fn fit(
     limits: &Limits,
 ) -> Result<Calibration> {
     let data = Data { rows, options, limits };
-    let Choice { trial, fit, notes } = variants::best(start, &data)?;
+    let Choice { trial, fit, notes, .. } = variants::best(start, &data)?;
     let held_out =
         trial.with_problem(|problem| problem.cross_validate(&fit, &folds(rows.len())))?;
 
@@ -84,7 +92,7 @@ pub(crate) fn fit(
             estimates.push(estimate);
         }
     }
-    let mut points = Trial { topology: topology.clone(), ..trial }.points();
+    let mut points = compare(&topology, rows, options, limits)?;
     for (point, held_out) in points.iter_mut().zip(held_out) {
         point.held_out = Some(Time::from_ns_f64(held_out));
     }
@@ -104,41 +112,39 @@ struct Trial<'a> {
     forecasts: Vec<Forecast>,
 }
 
-/// A trial with its fit, and how its topology differs from the start.
-struct Choice<'a> {
-    trial: Trial<'a>,
-    fit: Fit,
-    notes: Vec<String>,
-}
-
-impl<'a> Trial<'a> {
-    fn new(topology: Topology, &Data { rows, options, limits }: &Data<'a>) -> Result<Self> {
+impl Data<'_> {
+    /// What `work` makes of each row's call, in the rows' order.
+    fn each<T>(
+        &self,
+        topology: &Topology,
+        work: impl Fn(&Predictor<'_>, &Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let &Self { rows, options, limits } = self;
         let mut jobs: BTreeMap<(u32, u32), Vec<usize>> = BTreeMap::new();
         for (index, row) in rows.iter().enumerate() {
             jobs.entry((row.ranks, row.nodes)).or_default().push(index);
         }
-        let mut forecasts = BTreeMap::new();
+        let mut results = BTreeMap::new();
         for ((ranks, nodes), indices) in jobs {
-            let fabric =
-                topology.clone().with_nodes(nodes).fabric(limits.check_ranks(ranks.into())?)?;
-            let group = Communicator::new(Some(&fabric), (0..ranks).collect(), options, limits)?;
+            let ranks = limits.check_ranks(ranks.into())?;
+            let machine = &topology.clone().with_nodes(nodes).machine(ranks)?;
+            let group = &Communicator::of_all(machine, ranks, options, limits)?;
             for index in indices {
-                let Row { collective, bytes, launch, datatype, .. } = rows[index];
+                let row @ &Row { collective, bytes, launch, datatype, .. } = &rows[index];
                 let call = Call { launch, datatype, ..options.call(collective, bytes) };
-                forecasts.insert(index, group.forecast(&call)?);
+                let predictor = Predictor { group, machine, gpu: topology.gpu(), limits, call };
+                results.insert(index, work(&predictor, row)?);
             }
         }
-        Ok(Self { topology, rows, forecasts: forecasts.into_values().collect() })
+        Ok(results.into_values().collect())
     }
+}
 
-    fn points(&self) -> Vec<Point> {
-        let point = |(row, forecast): (&Row, &Forecast)| {
-            let timing = forecast.timing(self.topology.gpu());
-            Point { bytes: Some(row.bytes), ..Point::new(row.sweep(), row.measured, timing.time) }
-                .with("algo", timing.algorithm.name())
-                .with("proto", timing.protocol.name())
-        };
-        self.rows.iter().zip(&self.forecasts).map(point).collect()
+impl<'a> Trial<'a> {
+    fn new(topology: Topology, data: &Data<'a>) -> Result<Self> {
+        let forecasts =
+            data.each(&topology, |predictor, _| predictor.group.forecast(&predictor.call))?;
+        Ok(Self { topology, rows: data.rows, forecasts })
     }
 
     fn nanoseconds(&self, gpu: &Gpu) -> Vec<f64> {

@@ -14,9 +14,9 @@ struct Family(&'static str, f64);
 
 const HOST: Family = Family("host", 0.3);
 const GPU_LATENCY: Family = Family("GPU latency", 0.2);
-const BLOCK_RATE: Family = Family("block rate", 0.15);
-const LINK_EFFICIENCY: Family = Family("link efficiency", 0.1);
-const NETWORK_LATENCY: Family = Family("network latency", 0.5);
+const BLOCK_RATE: Family = Family("block rate", 0.08);
+const LINK_EFFICIENCY: Family = Family("link efficiency", 0.07);
+const NETWORK_LATENCY: Family = Family("network latency", 0.35);
 const NETWORK_RATE: Family = Family("network rate", 0.3);
 
 enum Slot<'a> {
@@ -50,33 +50,32 @@ pub(super) const VALUES: &[Value] = values! {
     launch.graph: Time, GPU_LATENCY, 0.2;
     launch.host: Time, HOST, 0.2;
     launch.host_per_peer: Time, HOST, 0.3;
-    launch.network_peer: Time, NETWORK_LATENCY, 0.4;
     copy_rate: Rate, BLOCK_RATE, 0.2;
     network_efficiency: Share, NETWORK_RATE, 0.1;
+    network_overhead: Time, NETWORK_LATENCY, 0.3;
+    network_latency: Time, NETWORK_LATENCY, 1.2;
     ll.overhead: Time, GPU_LATENCY, 0.4;
     ll.block_rate: Rate, BLOCK_RATE, 0.2;
     ll.efficiency: Share, LINK_EFFICIENCY, 0.2;
-    ll.network_latency: Time, NETWORK_LATENCY, 0.4;
     ll.network_block_rate: Rate, NETWORK_RATE, 0.7;
     ll128.setup: Time, GPU_LATENCY, 0.3;
     ll128.overhead: Time, GPU_LATENCY, 0.3;
-    ll128.block_rate: Rate, BLOCK_RATE, 0.2;
+    ll128.block_rate: Rate, BLOCK_RATE, 0.1;
     ll128.efficiency: Share, LINK_EFFICIENCY, 0.1;
-    ll128.network_latency: Time, NETWORK_LATENCY, 0.4;
+    ll128.network_latency: Time, NETWORK_LATENCY, 0.3;
     ll128.network_block_rate: Rate, NETWORK_RATE, 0.4;
     simple.setup: Time, GPU_LATENCY, 0.3;
     simple.overhead: Time, GPU_LATENCY, 0.2;
-    simple.block_rate: Rate, BLOCK_RATE, 0.2;
-    simple.efficiency: Share, LINK_EFFICIENCY, 0.05;
+    simple.block_rate: Rate, BLOCK_RATE, 0.05;
+    simple.efficiency: Share, LINK_EFFICIENCY, 0.09;
     simple.network_latency: Time, NETWORK_LATENCY, 0.4;
-    simple.network_block_rate: Rate, NETWORK_RATE, 0.3;
     send_recv.setup: Time, GPU_LATENCY, 0.3;
     send_recv.overhead: Time, GPU_LATENCY, 0.3;
     send_recv.block_rate: Rate, BLOCK_RATE, 0.2;
     send_recv.efficiency: Share, LINK_EFFICIENCY, 0.05;
     send_recv.network_block_rate: Rate, NETWORK_RATE, 0.3;
     nvls.setup: Time, GPU_LATENCY, 0.4;
-    nvls.efficiency: Share, LINK_EFFICIENCY, 0.15;
+    nvls.efficiency: Share, LINK_EFFICIENCY, 0.12;
 };
 
 impl Value {

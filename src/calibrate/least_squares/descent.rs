@@ -180,8 +180,18 @@ impl<'a> Descent<'a> {
     }
 
     fn curvature(&self, jacobian: &DMatrix<f64>, weights: &DVector<f64>) -> DMatrix<f64> {
-        let weighted = jacobian.map_with_location(|row, _, slope| slope * weights[row]);
-        jacobian.tr_mul(&weighted) + &self.prior_precisions
+        // Most of a fit's time goes here, so only one triangle is worked out, and on plain slices.
+        let columns: Vec<&[f64]> = jacobian.as_slice().chunks(weights.len().max(1)).collect();
+        let mut curvature = self.prior_precisions.clone();
+        for (one, column) in columns.iter().enumerate() {
+            let weighted: Vec<f64> =
+                column.iter().zip(weights.as_slice()).map(|(a, b)| a * b).collect();
+            for (other, column) in columns[..=one].iter().enumerate() {
+                curvature[(one, other)] += dot(&weighted, column);
+                curvature[(other, one)] = curvature[(one, other)];
+            }
+        }
+        curvature
     }
 
     fn residuals(&self, logarithms: &DVector<f64>) -> Result<DVector<f64>> {
@@ -208,4 +218,8 @@ impl<'a> Descent<'a> {
             (0..logarithms.len()).into_par_iter().map(column).collect();
         DMatrix::from_fn(residuals.len(), columns.len(), |row, at| columns[at][row])
     }
+}
+
+fn dot(one: &[f64], other: &[f64]) -> f64 {
+    one.iter().zip(other).map(|(a, b)| a * b).sum()
 }
