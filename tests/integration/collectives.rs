@@ -1,1 +1,199 @@
-//! Collectives and their prediction.
+//! `simgoal predict`, and collectives as patterns.
+
+use serde_json::Value;
+
+use crate::support::{Folder, simgoal};
+
+const COLLECTIVES: [&str; 7] =
+    ["allreduce", "allgather", "reducescatter", "alltoall", "broadcast", "reduce", "sendrecv"];
+
+/// Each preset with the ratings, in GB/s, of a GPU's links to its peers and of a node's NICs.
+const PRESETS: [(&str, f64, f64); 9] = [
+    ("mi250x", 400.0, 100.0),
+    ("mi300x", 448.0, 400.0),
+    ("mi355x", 535.5, 400.0),
+    ("a100", 300.0, 200.0),
+    ("h100", 450.0, 400.0),
+    ("h200", 450.0, 400.0),
+    ("b200", 900.0, 400.0),
+    ("gh200", 450.0, 100.0),
+    ("gb200-nvl72", 900.0, 3600.0),
+];
+
+fn number(value: &Value, key: &str) -> f64 {
+    value[key].as_f64().unwrap()
+}
+
+fn predict(line: &str) -> Vec<Value> {
+    simgoal(&format!("predict {line} --format json")).json()["points"].as_array().unwrap().clone()
+}
+
+/// The row of one size.
+fn at(size: &str, line: &str) -> Value {
+    predict(&format!("{line} -b {size} -e {size}")).remove(0)
+}
+
+#[track_caller]
+fn assert_near(value: f64, expected: f64, tolerance: f64, what: &str) {
+    assert!((value / expected - 1.0).abs() <= tolerance, "{what}: {value}, and not {expected}");
+}
+
+fn assert_predicted_as_run(job: &str, size: &str) {
+    let run = simgoal(&format!("run --pattern {job} --size {size} --format json")).makespan_ns();
+    assert_near(number(&at(size, job), "time_ns"), run, 0.01, &format!("{job} of {size}"));
+}
+
+#[test]
+fn a_prediction_is_the_run_of_its_pattern_on_every_preset() {
+    let jobs = ["--ranks 3", "--ranks 8", "--ranks 9 --nodes 3"].into_iter().cycle();
+    let sizes = ["4K", "3M", "200M", "40M"].into_iter().cycle();
+    let calls = PRESETS.iter().flat_map(|preset| COLLECTIVES.map(|name| (preset.0, name)));
+    for (((preset, collective), job), size) in calls.zip(jobs).zip(sizes) {
+        assert_predicted_as_run(&format!("{collective} --topo {preset} {job}"), size);
+    }
+}
+
+#[test]
+fn so_is_that_of_uneven_rounds_long_rings_and_other_launches() {
+    for (job, size) in [
+        ("allgather --algo pat --topo h100 --ranks 16", "64M"),
+        ("allreduce --algo halving-doubling --topo a100 --ranks 11", "8M"),
+        ("allreduce --algo ring --proto ll --topo gh200 --ranks 96", "1M"),
+        ("allgather --topo gb200-nvl72 --nodes 36 --ranks 72 --channels 4", "300M"),
+        ("allreduce --topo h100 --ranks 2", "4G"),
+        ("allreduce --topo mi300x --launch thread", "1M"),
+        ("alltoall --topo b200 --launch graph", "1M"),
+    ] {
+        assert_predicted_as_run(job, size);
+    }
+}
+
+#[test]
+fn tables_rise_with_the_size_and_stay_below_the_links() {
+    for (preset, links, nics) in PRESETS {
+        // Two of the largest NVLink domains.
+        let cluster = if preset == "gb200-nvl72" { "--nodes 36 --ranks 72" } else { "--nodes 4" };
+        for (job, limit) in [("--nodes 1", links), (cluster, nics.min(links))] {
+            let line = format!("allgather --topo {preset} {job} -b 1K -f 4");
+            let points = predict(&line);
+            // The library may change to a faster protocol later than it should.
+            for pair in points.windows(2).filter(|pair| pair[0]["proto"] == pair[1]["proto"]) {
+                assert!(number(&pair[0], "time_ns") <= number(&pair[1], "time_ns"), "{line}");
+            }
+            let peak = points.iter().map(|point| number(point, "busbw_GBps")).fold(0.0, f64::max);
+            assert!(limit / 4.0 < peak && peak < limit, "{line}: {peak} GB/s");
+        }
+    }
+}
+
+#[test]
+fn a_small_ring_takes_its_launch_and_its_hops() {
+    let costs = "--set gpu.launch.kernel=5us --set gpu.ll.overhead=300ns \
+                 --set class.nvlink.latency=200ns";
+    let point = at("128", &format!("allreduce --topo h100 --algo ring --proto ll {costs}"));
+    // 14 hops through the switch, and storing the result.
+    assert_near(number(&point, "time_ns"), 5000.0 + 14.0 * (300.0 + 400.0) + 300.0, 5e-3, "128 B");
+}
+
+#[test]
+fn one_thread_takes_the_hosts_time_for_each_gpu() {
+    let line = "allreduce --topo a100 --set gpu.launch.host=10us -g 8";
+    assert_eq!(number(&at("8", line), "time_ns"), 80_000.0);
+}
+
+#[test]
+fn rings_use_every_link_of_a_mesh_and_every_rail_of_a_cluster() {
+    let ideal = "--algo ring --set gpu.simple.efficiency=1 --set gpu.network_efficiency=1";
+    for (job, links) in [
+        ("--topo mi300x --ranks 2", 48.0),
+        ("--topo mi300x --ranks 4", 3.0 * 48.0),
+        ("--topo mi300x --ranks 8", 7.0 * 48.0),
+        ("--topo h100 --nodes 4 --ranks 4", 48.8),
+        ("--topo h100 --nodes 4 --ranks 16", 4.0 * 48.8),
+        ("--topo a100 --nodes 4 --ranks 32", 8.0 * 24.575),
+    ] {
+        let point = at("16G", &format!("allreduce {job} {ideal}"));
+        assert_near(number(&point, "busbw_GBps"), links, 0.03, job);
+    }
+}
+
+/// The figures are from github.com/stas00/ml-engineering, and in no preset's fit.
+#[test]
+fn the_switch_gains_on_the_ring_as_published() {
+    for (job, published) in [
+        ("--topo h200 --ranks 4", 363.3),
+        ("--topo h200 --ranks 6", 435.6),
+        ("--topo h200 --ranks 8", 473.1),
+        ("--topo h200 --ranks 8 --set gpu.nvls.enabled=false", 365.6),
+        ("--topo b200 --ranks 4", 673.2),
+        ("--topo b200 --ranks 8 --set gpu.nvls.enabled=false", 682.2),
+    ] {
+        assert_near(
+            number(&at("8G", &format!("allreduce {job}")), "busbw_GBps"),
+            published,
+            0.12,
+            job,
+        );
+    }
+}
+
+#[test]
+fn bandwidths_are_those_of_nccl_tests() {
+    let factors = [2.0 * 0.8, 0.8, 0.8, 0.8, 1.0, 1.0, 1.0];
+    for (collective, factor) in COLLECTIVES.into_iter().zip(factors) {
+        let point = at("5M", &format!("{collective} --topo h100 --ranks 5"));
+        let rate = number(&point, "bytes") / number(&point, "time_ns");
+        assert_near(number(&point, "algbw_GBps"), rate, 1e-9, collective);
+        assert_near(number(&point, "busbw_GBps"), factor * rate, 1e-9, collective);
+    }
+}
+
+#[test]
+fn a_comparison_names_the_fastest_and_where_the_lead_changes() {
+    let folder = Folder::new();
+    let line = "predict allreduce --topo h100 --nodes 2 -f 16 --all --plot all.svg --format json";
+    let report = folder.run(line).json();
+    let races = report["comparison"].as_array().unwrap();
+    for race in races {
+        let mut entrants = race["algorithms"].as_array().unwrap().clone();
+        entrants.sort_by(|one, other| number(one, "time_ns").total_cmp(&number(other, "time_ns")));
+        assert_eq!(race["winner"], entrants[0]["algo"]);
+        let ratio = number(&entrants[1], "time_ns") / number(&entrants[0], "time_ns");
+        assert_near(1.0 + number(race, "margin"), ratio, 1e-9, "the margin");
+    }
+    let changes: Vec<_> =
+        races.windows(2).filter(|it| it[0]["winner"] != it[1]["winner"]).collect();
+    let crossovers = report["crossovers"].as_array().unwrap();
+    assert!(!changes.is_empty() && changes.len() == crossovers.len());
+    for (change, crossover) in changes.into_iter().zip(crossovers) {
+        let sizes = number(&change[0], "bytes")..=number(&change[1], "bytes");
+        assert!(sizes.contains(&number(crossover, "bytes")), "{crossover}");
+        assert_eq!(crossover["to"], change[1]["winner"]);
+    }
+    assert_eq!(report["not_applicable"][0]["algo"], "nvls");
+    assert!(folder.read("all.svg").contains("hierarchical"));
+}
+
+#[test]
+fn what_does_not_apply_is_refused_with_the_reason() {
+    for (line, reason) in [
+        ("allreduce --topo mi300x --algo nvls", "NVLS"),
+        ("allreduce --topo h100 --nodes 2 --algo nvls", "all ranks on one switch"),
+        ("allreduce --topo h100 --algo nvls --proto ll", "does not run with the ll protocol"),
+        ("allreduce --topo h100 --algo nvls --datatype int8", "cannot add int8"),
+        ("allreduce --topo h100 --algo hierarchical", "several nodes"),
+        ("allgather --topo h100 --algo tree", "tree does not compute allgather"),
+        ("allgather --topo h100 --ranks 6 --algo halving-doubling", "a power of two"),
+        ("broadcast --topo h100 --root 8", "not one of the 8 ranks"),
+        ("allreduce --topo h100 -b 2M -e 1M", "above the last"),
+        ("allreduce --topo h100 -f 1", "more than 10000 sizes"),
+    ] {
+        simgoal(&format!("predict {line}")).exits(2, &[reason]);
+    }
+}
+
+#[test]
+fn a_mesh_that_rccl_was_seen_not_to_fill_gets_a_warning() {
+    simgoal("predict allreduce --topo mi355x --ranks 6").exits(0, &["rate of one link"]);
+    assert_eq!(simgoal("predict allreduce --topo mi355x --ranks 4").succeeds().stderr, "");
+}

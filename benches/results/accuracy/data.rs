@@ -19,8 +19,14 @@ const SCENARIO_MACHINES: [(&str, &str); 4] = [
     ("gh200-scale", "gh200-alps"),
 ];
 
-/// Machines whose network is not their preset's: EFA, Slingshot and RoCE in place of InfiniBand.
-const OTHER_NETWORKS: [&str; 4] = ["h100-awsp5", "h100-awsdoc", "h100-kestrel", "a100-oci"];
+/// Machines that are not what their preset describes, and how they differ.
+const UNLIKE_THEIR_PRESETS: [(&str, &str); 5] = [
+    ("h100-awsp5", "EFA"),
+    ("h100-awsdoc", "EFA"),
+    ("h100-kestrel", "Slingshot, a quarter of the NIC rate"),
+    ("a100-oci", "RoCE, 16 NICs"),
+    ("gb200-oci", "its times are those of NVLS off"),
+];
 
 /// Rows to calibrate on, and rows to score.
 #[derive(Deserialize)]
@@ -99,8 +105,9 @@ impl Machine {
         Ok(machines)
     }
 
-    pub(super) fn has_other_network(&self) -> bool {
-        OTHER_NETWORKS.contains(&self.name.as_str())
+    /// Why it is kept out of its preset's fit, if it is.
+    pub(super) fn difference(&self) -> Option<&'static str> {
+        UNLIKE_THEIR_PRESETS.iter().find(|(name, _)| *name == self.name).map(|&(_, why)| why)
     }
 }
 

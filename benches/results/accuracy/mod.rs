@@ -18,6 +18,17 @@ use crate::support::{
 const UNSEEN_TARGET: [f64; 2] = [0.12, 0.35];
 const WORST_CASES_SHOWN: usize = 12;
 
+/// Scenarios, each with a preset of another machine.
+const MISMATCHES: [(&str, &str); 7] = [
+    ("a100-node", "h100"),
+    ("b200-node", "h100"),
+    ("h100-node", "a100"),
+    ("h100-node", "b200"),
+    ("h100-cluster", "b200"),
+    ("mi355x-node", "mi300x"),
+    ("mi300x-sizes", "mi355x"),
+];
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Print only the scenarios from the presets as they are, and write nothing
@@ -55,12 +66,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         return Ok(());
     }
     let machines = Machine::all(folder)?;
-    let refit = Refit { machines: &machines, folder };
+    let refit = Refit::new(&machines, folder);
     let page = format!(
         include_str!("page.md"),
         seen = seen_table(&scenarios, &seen),
         unseen = unseen_table(&scenarios, &refit)?,
-        uncalibrated = uncalibrated_table(&machines)?,
+        mismatched = mismatched_table(&scenarios, &refit)?,
+        machines = machines_table(&refit)?,
         worst = worst_table(&scenarios, &seen),
         plots = scenarios
             .iter()
@@ -134,39 +146,60 @@ fn seen_table(scenarios: &[Scenario], trials: &[Trial]) -> String {
     table(&header, &scenarios.iter().zip(trials).map(row).collect::<Vec<_>>())
 }
 
+/// The errors before and after calibration, from a `preset` that has not seen the scenario.
+fn unseen(scenario: &Scenario, preset: &str, refit: &Refit<'_>) -> Result<[[f64; 2]; 2]> {
+    let start = refit.without(preset, scenario.machine())?;
+    let before = timed(&mut measured("validate", &[scenario.file("score")], &start))?.json()?;
+    let fitted = refit.folder.join(format!("{}.from-{preset}.toml", scenario.name));
+    Ok([errors(&before), errors(&Trial::run(scenario, &start, &fitted, None)?.validation)])
+}
+
 fn unseen_table(scenarios: &[Scenario], refit: &Refit<'_>) -> Result<String> {
     let row = |scenario: &Scenario| {
-        let start = refit.without(&scenario.preset, scenario.machine())?;
-        let before = timed(&mut measured("validate", &[scenario.file("score")], &start))?.json()?;
-        let fitted = refit.folder.join(format!("{}.unseen.toml", scenario.name));
-        let after = errors(&Trial::run(scenario, &start, &fitted, None)?.validation);
+        let [before, after] = unseen(scenario, &scenario.preset, refit)?;
         let target = [0, 1].map(|at| target(scenario)[at].max(UNSEEN_TARGET[at]));
-        Ok(vec![
-            scenario.name.clone(),
-            percents(errors(&before)),
-            percents(after),
-            verdict(after, target),
-        ])
+        Ok(vec![scenario.name.clone(), percents(before), percents(after), verdict(after, target)])
     };
     let rows = scenarios.iter().map(row).collect::<Result<Vec<_>>>()?;
     Ok(table(&["Scenario", "Before calibration", "After", "Target"], &rows))
 }
 
-fn uncalibrated_table(machines: &[Machine]) -> Result<String> {
+fn mismatched_table(scenarios: &[Scenario], refit: &Refit<'_>) -> Result<String> {
+    let row = |&(name, preset): &(&str, &str)| {
+        let scenario = scenarios.iter().find(|it| it.name == name).ok_or("no such scenario")?;
+        let [before, after] = unseen(scenario, preset, refit)?.map(percents);
+        Ok(vec![name.to_owned(), preset.to_owned(), before, after])
+    };
+    let rows = MISMATCHES.iter().map(row).collect::<Result<Vec<_>>>()?;
+    Ok(table(&["Scenario", "Preset", "Before calibration", "After"], &rows))
+}
+
+fn machines_table(refit: &Refit<'_>) -> Result<String> {
     let row = |machine: &Machine| {
-        let report =
-            timed(&mut measured("validate", &machine.files, shipped(&machine.preset)))?.json()?;
-        let role = if machine.has_other_network() { "no: another network" } else { "yes" };
-        let name = format!("[{}]({})", machine.name, machine.source);
+        let validate =
+            |start: &Path| timed(&mut measured("validate", &machine.files, start))?.json();
+        let (as_shipped, start) =
+            (validate(&shipped(&machine.preset))?, refit.without(&machine.preset, &machine.name)?);
+        let mut calibrate = measured("calibrate", &machine.files, &start);
+        let fitted = refit.folder.join(&machine.name).with_extension("toml");
+        let calibration = timed(calibrate.arg("--out").arg(fitted))?.json()?;
+        let name = match machine.source.starts_with("http") {
+            true => format!("[{}]({})", machine.name, machine.source),
+            false => machine.name.clone(),
+        };
         Ok(vec![
             name,
-            points(&report).len().to_string(),
-            percents(errors(&report)),
-            role.to_owned(),
+            points(&as_shipped).len().to_string(),
+            percents(errors(&as_shipped)),
+            percents(errors(&validate(&start)?)),
+            percents(errors(&calibration["cross_validated"])),
+            machine.difference().unwrap_or_default().to_owned(),
         ])
     };
-    let rows = machines.iter().map(row).collect::<Result<Vec<_>>>()?;
-    Ok(table(&["Machine", "Rows", "Error", "In its preset's fit"], &rows))
+    let rows = refit.machines.iter().map(row).collect::<Result<Vec<_>>>()?;
+    let header =
+        ["Machine", "Rows", "As shipped", "Unseen", "Calibrated", "In no preset's fit, for"];
+    Ok(table(&header, &rows))
 }
 
 /// The worst row of each collective in each scenario, worst first.

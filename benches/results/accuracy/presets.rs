@@ -4,6 +4,8 @@
 //! without measurements of its own is still as good as the relative allows. Only the lines whose
 //! comment says "fitted" are rewritten.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -40,7 +42,8 @@ pub(crate) struct Args {}
 
 pub(crate) fn run(_: &Args) -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let refit = Refit { machines: &Machine::all(folder.path())?, folder: folder.path() };
+    let machines = Machine::all(folder.path())?;
+    let refit = Refit::new(&machines, folder.path());
     for lineage in &LINEAGES {
         let parent = lineage.parent.map(shipped);
         let fitted = refit.fit(lineage, parent.as_deref(), None)?;
@@ -57,15 +60,30 @@ pub(super) fn shipped(preset: &str) -> PathBuf {
 pub(super) struct Refit<'a> {
     pub(super) machines: &'a [Machine],
     pub(super) folder: &'a Path,
+    refitted: RefCell<BTreeSet<PathBuf>>,
 }
 
-impl Refit<'_> {
+impl<'a> Refit<'a> {
+    pub(super) fn new(machines: &'a [Machine], folder: &'a Path) -> Self {
+        Self { machines, folder, refitted: RefCell::default() }
+    }
+
+    fn fitted_to(&self, lineage: &Lineage) -> impl Iterator<Item = &Machine> {
+        self.machines.iter().filter(|it| it.preset == lineage.preset && it.difference().is_none())
+    }
+
+    fn path(&self, lineage: &Lineage, without: Option<&str>) -> PathBuf {
+        self.folder.join(format!("{}.{}.toml", lineage.preset, without.unwrap_or("all")))
+    }
+
     /// The file that `preset` would be if `machine` had never been measured.
     pub(super) fn without(&self, preset: &str, machine: &str) -> Result<PathBuf> {
         let lineage = LINEAGES.iter().find(|it| it.preset == preset).ok_or("no such preset")?;
         let parent = lineage.parent.map(|parent| self.without(parent, machine)).transpose()?;
-        let is_own = self.machines.iter().any(|it| it.preset == preset && it.name == machine);
+        let is_own = self.fitted_to(lineage).any(|it| it.name == machine);
+        let path = self.path(lineage, Some(machine));
         match is_own || parent != lineage.parent.map(shipped) {
+            true if self.refitted.borrow_mut().replace(path.clone()).is_some() => Ok(path),
             true => self.fit(lineage, parent.as_deref(), Some(machine)),
             false => Ok(shipped(preset)),
         }
@@ -82,13 +100,9 @@ impl Refit<'_> {
         if let Some(parent) = parent {
             lineage.inherit(gpu_table(&mut read(parent)?)?, gpu_table(&mut preset)?);
         }
-        let path =
-            self.folder.join(format!("{}.{}.toml", lineage.preset, without.unwrap_or("all")));
+        let path = self.path(lineage, without);
         fs::write(&path, preset.to_string())?;
-        let counts = |it: &&Machine| {
-            it.preset == lineage.preset && !it.has_other_network() && Some(&*it.name) != without
-        };
-        let machines = self.machines.iter().filter(counts);
+        let machines = self.fitted_to(lineage).filter(|it| Some(&*it.name) != without);
         let files: Vec<PathBuf> = machines.flat_map(|machine| machine.files.clone()).collect();
         if !files.is_empty() {
             let out = path.with_extension("out.toml");
@@ -99,7 +113,7 @@ impl Refit<'_> {
                 eprintln!("{}: {}", lineage.preset, report["notes"]);
             }
             let mut fitted = read(&out)?;
-            copy_fitted(gpu_table(&mut fitted)?, gpu_table(&mut preset)?, &|_, value, _| {
+            copy_fitted(gpu_table(&mut fitted)?, gpu_table(&mut preset)?, &|_, value| {
                 Some(value.clone())
             });
             fs::write(&path, preset.to_string())?;
@@ -112,12 +126,12 @@ impl Lineage {
     fn inherit(&self, parent: &Table, own: &mut Table) {
         let note =
             format!("  # estimate: from what was {MARK} for {}", self.parent.unwrap_or_default());
-        copy_fitted(parent, own, &|key, value, is_stated| {
+        copy_fitted(parent, own, &|key, value| {
             let speed = if key.contains("network") { 1.0 } else { self.block_speed? };
             let rate =
                 value.as_str().and_then(|text| text.strip_suffix("GB/s")?.parse::<f64>().ok());
             let scaled = rate.map(|rate| Value::from(format!("{:.2}GB/s", rate * speed)));
-            (!is_stated).then(|| scaled.unwrap_or_else(|| value.clone()).decorated(" ", &note))
+            Some(scaled.unwrap_or_else(|| value.clone()).decorated(" ", &note))
         });
     }
 }
@@ -148,8 +162,8 @@ fn forget_fitted(table: &mut Table) {
     });
 }
 
-/// From a key, its value and whether the target states one, to the value that the target gets.
-type Conversion<'a> = dyn Fn(&str, &Value, bool) -> Option<Value> + 'a;
+/// From a key and its value to the value that the target gets.
+type Conversion<'a> = dyn Fn(&str, &Value) -> Option<Value> + 'a;
 
 fn copy_fitted(source: &Table, target: &mut Table, convert: &Conversion<'_>) {
     for (key, item) in source {
@@ -160,7 +174,8 @@ fn copy_fitted(source: &Table, target: &mut Table, convert: &Conversion<'_>) {
                 copy_fitted(inner, table, convert);
             }
         } else if let Some(value) = item.as_value().filter(|value| is_fitted(value))
-            && let Some(value) = convert(key, value, target.contains_key(key))
+            && target.get(key).and_then(Item::as_value).is_none_or(is_fitted)
+            && let Some(value) = convert(key, value)
         {
             target[key] = Item::Value(value);
         }
