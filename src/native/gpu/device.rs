@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 
-use super::driver::{Address, Driver, Handle, NOT_READY, OwnCalls, PEER_ACCESS_ALREADY_ENABLED};
+use super::driver::{Address, Driver, Handle, NOT_READY, OwnCalls};
 use super::{Vendor, images};
 use crate::native::payload;
 use crate::{Bytes, Error, ErrorKind, Result};
@@ -141,10 +141,7 @@ impl Gpu {
                 OwnCalls::Hip { enable_peer, .. } => enable_peer(peer.ordinal, 0),
             }
         };
-        self.driver.check(
-            "enable peer access",
-            if status == PEER_ACCESS_ALREADY_ENABLED { 0 } else { status },
-        )
+        self.driver.check("enable peer access", status)
     }
 
     pub(super) fn load_kernel(&self) -> Result<Kernel> {

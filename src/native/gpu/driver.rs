@@ -38,7 +38,6 @@ pub(super) type Address = u64;
 
 pub(super) const NO_DEVICE: Status = 100;
 pub(super) const NOT_READY: Status = 600;
-pub(super) const PEER_ACCESS_ALREADY_ENABLED: Status = 704;
 
 type Launch = unsafe extern "C" fn(
     Handle,

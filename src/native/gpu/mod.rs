@@ -33,6 +33,8 @@ const GRACE: Duration = Duration::from_secs(10);
 pub(super) struct Gpus {
     hardware: Hardware,
     gpus: Vec<(Gpu, Kernel)>,
+    /// How many of them, from the first, have peer access to each other.
+    connected: usize,
     blocks: u32,
     stop: &'static AtomicU64,
     stop_address: Address,
@@ -58,7 +60,7 @@ impl Gpus {
         let (stop, stop_address) = first.shared_word()?;
         let hardware =
             Hardware { backend: vendor.pick(Backend::Cuda, Backend::Hip), description, devices };
-        Ok(Self { hardware, gpus, blocks, stop, stop_address })
+        Ok(Self { hardware, gpus, connected: 0, blocks, stop, stop_address })
     }
 
     /// The ranks of each GPU that has any: one each while they last, else even blocks.
@@ -68,6 +70,18 @@ impl Gpus {
         (0..gpus).map(|gpu| edge(gpu)..edge(gpu + 1)).collect()
     }
 
+    /// Gives the first `count` GPUs access to each other. Asking twice is an error to a sanitizer.
+    fn connect(&mut self, count: usize) -> Result<()> {
+        while self.connected < count {
+            let (newcomer, _) = &self.gpus[self.connected];
+            for (gpu, _) in &self.gpus[..self.connected] {
+                gpu.reach(newcomer).and_then(|()| newcomer.reach(gpu))?;
+            }
+            self.connected += 1;
+        }
+        Ok(())
+    }
+
     /// Runs the kernels to their ends. After an error, it stops those that did start.
     fn launch(&self, shares: &[&Share<'_>], arguments: &[Address], passes: Passes) -> Result<()> {
         self.stop.store(0, Ordering::SeqCst);
@@ -75,9 +89,10 @@ impl Gpus {
         let limit = passes.timeout.saturating_mul(passes.count.saturating_mul(3)) + GRACE;
         let launched =
             shares.iter().zip(arguments).try_for_each(|(share, &argument)| share.launch(argument));
-        let ran = launched.and_then(|()| wait(limit, shares, |gpu| gpu.is_idle()));
+        let is_ending = |gpu: &Gpu| Ok(gpu.is_idle()? || self.stop.load(Ordering::SeqCst) != 0);
+        let ran = launched.and_then(|()| wait(limit, shares, is_ending));
         self.stop.store(1, Ordering::SeqCst);
-        ran
+        ran.and_then(|()| wait(passes.timeout + GRACE, shares, Gpu::is_idle))
     }
 
     fn notes(&self, shares: &[Share<'_>], records: &[Record]) -> Vec<String> {
@@ -151,11 +166,8 @@ impl Executor for Gpus {
 
     fn run(&mut self, plan: &Plan<'_>, passes: Passes) -> Result<Timings> {
         let spread = self.spread(plan.programs.len() as u32);
+        self.connect(spread.len())?;
         let used = &self.gpus[..spread.len()];
-        for (gpu, _) in used {
-            let mut peers = used.iter().filter(|(peer, _)| peer.ordinal != gpu.ordinal);
-            peers.try_for_each(|(peer, _)| gpu.reach(peer))?;
-        }
         let share =
             |(gpu, ranks)| Share::new(gpu, &plan.programs, ranks, self.blocks, used.len(), passes);
         let mut shares: Vec<Share<'_>> =
