@@ -44,6 +44,10 @@ pub(super) fn read(
                 .hint("it needs the columns mpi_grid, global_lattice and time_us")
                 .hint("it may have nodes, action, Ls, precision, operator and overlap")
         })?;
+        if sheet.rows.is_empty() {
+            let error = Error::refused("this table has a header, but no timings");
+            return Err(error.at(Location::file(path.display())));
+        }
         let notation =
             sheet.notation(sheet.titles.iter().position(|title| title == "timeus").as_slice());
         for cells in &sheet.rows {

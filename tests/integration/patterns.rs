@@ -128,6 +128,7 @@ fn what_cannot_be_built_is_refused_with_a_value_that_can() {
         ("gather --ranks 4 --root 4", ["does not exist", "0 to 3"]),
         ("gather", ["needs a number of ranks", "--ranks 8"]),
         ("pipelinedring --ranks 4 --segmentsize 0", ["empty", "--segmentsize 1024"]),
+        ("pipelinedring --ranks 4 --size 1G", ["past the limit", "--segmentsize 1MiB"]),
         ("linear_alltoall --ranks 4000000", ["past the limit", "--max-operations"]),
     ] {
         let run = simgoal(&format!("gen --pattern {flags}")).exits(2, &phrases);

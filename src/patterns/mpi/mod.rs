@@ -99,6 +99,10 @@ pub(crate) fn generator(
     let pattern = pattern.ok_or_else(|| Error::refused(format!("there is no pattern `{name}`")))?;
     let ranks = request.ranks_of(name)?;
     let plan = Plan::new(pattern, ranks, request, options)?;
+    if matches!(pattern, Pattern::Pipeline { .. }) && options.segment_size.is_none() {
+        let advice = "segments are 1 byte unless you say more, as in --segmentsize 1MiB";
+        request.limits.check_operations(plan.operations()).map_err(|error| error.hint(advice))?;
+    }
     let mut warnings = options.unused(name, pattern, request);
     if matches!(pattern, Pattern::Bisection { .. }) && ranks % 2 == 1 {
         warnings.push(format!("{name} pairs ranks, so rank {} is idle", ranks - 1));
