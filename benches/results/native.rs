@@ -51,8 +51,7 @@ impl Backend<'_> {
         for (pattern, size) in
             PATTERNS.iter().flat_map(|pattern| PATTERN_SIZES.map(|size| (pattern, size)))
         {
-            let arguments =
-                format!("validate --pattern {pattern} --size {size} --repetitions 15 --topo");
+            let arguments = format!("validate --pattern {pattern} --size {size} --topo");
             patterns.push(self.report(&arguments, topology)?["points"][0].clone());
         }
         let mut errors: Vec<f64> = patterns.iter().map(|point| number(&point["error"])).collect();
@@ -149,6 +148,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         "single patterns, median",
         "fitted points, median",
     ];
+    let no_gpu =
+        if args.gpu.is_empty() { "\nNo GPU has been measured; `--gpu cuda` adds one." } else { "" };
     let mut page = String::from("# Accuracy on real runs\n\n");
     write!(
         page,
@@ -158,7 +159,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 Each backend is calibrated once, by `simgoal calibrate --backend B --ranks 2`. That command then
 predicts five schedules that it did not fit, at nine sizes from 8 B to 64 MiB that it did not fit
 either. The single patterns are separate runs of `simgoal validate --topo` on the fitted file. A
-measured time is the median of its repetitions. The aim is a median error of at most 15 %.
+measured time is the median of its repetitions. The aim is a median error of at most 15 %. A single
+pattern of a few messages also pays for its cold start, which the model does not have.{no_gpu}
 [Validation](../docs/validation.md) describes the method, and what one G cannot follow.
 
 Below, each cell holds the measured time and the prediction's error. A parameter that the data do

@@ -19,6 +19,8 @@ use crate::{Bytes, Error, Limits, Result, Schedule, Time, Topology};
 /// About how long the repetitions of one schedule take, when their number is not given.
 const VALIDATION_BUDGET: Duration = Duration::from_secs(1);
 const BENCHMARK_BUDGET: Duration = Duration::from_millis(100);
+/// Starting a run costs up to about a microsecond, which no model has.
+const SHORT_RUN: Time = Time::from_ns(10_000);
 
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Real runs", mut_group("ExecutorArgs", |flags| flags.requires("backend")))]
@@ -29,7 +31,7 @@ pub(super) struct BackendArgs {
     /// Time this many repetitions [default: 5 to 200, by the schedule's length]
     #[arg(long, value_name = "N", requires = "backend", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     repetitions: Option<u32>,
-    /// Run this many untimed repetitions first [default: a tenth as many]
+    /// Run this many untimed repetitions first [default: up to 500, by the schedule's length]
     #[arg(long, value_name = "N", requires = "backend", value_parser = clap::value_parser!(u32).range(..=1_000_000))]
     warmup: Option<u32>,
     /// Save every repetition's times, with a description of the machine
@@ -138,8 +140,13 @@ pub(super) fn validate(
         let point = Point { bytes: workload.size, ..compare(workload.name(), &measurement, &rehearsal) };
         let hardware = session.hardware();
         let title = format!("measured by {}: {}\npredicted by {}", hardware.backend, hardware.description, topology.origin());
+        let is_short = point.measured < SHORT_RUN;
         let mut validation = Validation::new(title, vec![point]);
         validation.notes = measurement.notes;
+        if is_short {
+            let note = "so short a run is slowed by its cold start; repeat the exchange within the schedule";
+            validation.notes.push(note.to_owned());
+        }
         if !machine.is_given() {
             validation.notes.push(format!(
                 "the prediction is from LogGOPSim's default parameters; `simgoal calibrate --backend {}` fits this machine's",

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::interpreter::{self, Attempt, Carrier, Cursor, Pass, Patience};
 use super::memory::{self, Buffers, FlagWord, View};
 use super::plan::{Action, Delivery, Fault, Flag, Lane, Lowering, Plan, Program, Step};
-use super::{Backend, Executor, Hardware, Passes, Timings, host_name, processor_name};
+use super::{Backend, Executor, Hardware, Passes, Timings, cores, host_name, processor_name};
 use crate::calibrate::point_to_point::Place;
 use crate::units::counted;
 use crate::{Error, Result, Time};
@@ -132,12 +132,12 @@ struct Log {
 
 impl Team<'_> {
     fn run(&self, shares: &[Share<'_>]) -> Result<Vec<Log>> {
-        let mut cores = cores().into_iter();
+        let mut cores = cores::allowed().into_iter();
         thread::scope(|scope| {
             let spawn = |share| {
                 let core = cores.next();
                 let work = move || {
-                    core.into_iter().for_each(pin);
+                    cores::confine(core.as_slice());
                     self.work(share)
                 };
                 thread::Builder::new().spawn_scoped(scope, work).map_err(|error| {
@@ -252,38 +252,3 @@ impl Gate {
         Some(self.epoch + Duration::from_nanos(self.start.load(Ordering::Relaxed)))
     }
 }
-
-/// The cores that this process may use, starting at the one that it is on, so that two runs on a
-/// large machine seldom meet.
-#[cfg(target_os = "linux")]
-fn cores() -> Vec<usize> {
-    // SAFETY: a set of cores is plain bits, and each call is given its true size and range.
-    let (mut cores, current) = unsafe {
-        let mut set: libc::cpu_set_t = std::mem::zeroed();
-        libc::sched_getaffinity(0, size_of_val(&set), &raw mut set);
-        let cores = (0..libc::CPU_SETSIZE as usize).filter(|&core| libc::CPU_ISSET(core, &set));
-        (cores.collect::<Vec<_>>(), libc::sched_getcpu() as usize)
-    };
-    let first = cores.iter().position(|&core| core == current).unwrap_or(0);
-    cores.rotate_left(first);
-    cores
-}
-
-/// Keeps this thread on one of [`cores`]. New threads would otherwise start out sharing one.
-#[cfg(target_os = "linux")]
-fn pin(core: usize) {
-    // SAFETY: as in `cores`. A refusal leaves the thread where it may run anyway.
-    unsafe {
-        let mut set: libc::cpu_set_t = std::mem::zeroed();
-        libc::CPU_SET(core, &mut set);
-        libc::sched_setaffinity(0, size_of_val(&set), &raw const set);
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn cores() -> Vec<usize> {
-    Vec::new()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn pin(_core: usize) {}

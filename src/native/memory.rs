@@ -5,6 +5,8 @@
 //! them at a rate that depends on the size of the schedule, and that no application sees.
 
 use std::alloc::{self, Layout};
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU32;
 use std::{fs, slice};
@@ -152,10 +154,14 @@ impl View {
     }
 
     pub(super) unsafe fn put(self, step: &Step, receiver: Self) {
+        let (from, to, bytes) = (self.source(step), receiver.target(step), step.amount as usize);
+        #[cfg(target_arch = "x86_64")]
+        if bytes >= 16 << 10 {
+            // SAFETY: see the type. Buffers are aligned and padded to whole units.
+            return unsafe { stream(from.cast(), to.cast(), bytes.div_ceil(16)) };
+        }
         // SAFETY: see the type.
-        unsafe {
-            receiver.target(step).copy_from_nonoverlapping(self.source(step), step.amount as usize)
-        };
+        unsafe { to.copy_from_nonoverlapping(from, bytes) };
     }
 
     pub(super) unsafe fn reduce(self, step: &Step, peer: Self) {
@@ -175,6 +181,21 @@ impl View {
         let right = payload::matches(landed, step.peer, step.source);
         landed.fill(0);
         right
+    }
+}
+
+/// Copies past the cache. Ordinary stores first read each line that they replace, and with that
+/// traffic ranks that send at once slow each other by a quarter.
+///
+/// # Safety
+///
+/// Both pointers are aligned, and valid for `units`.
+#[cfg(target_arch = "x86_64")]
+unsafe fn stream(from: *const __m128i, to: *mut __m128i, units: usize) {
+    // SAFETY: as the caller promises. The fence orders these stores before the flag's.
+    unsafe {
+        (0..units).for_each(|at| _mm_stream_si128(to.add(at), from.add(at).read()));
+        _mm_sfence();
     }
 }
 

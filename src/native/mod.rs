@@ -3,6 +3,7 @@
 //! A schedule is simulated, lowered to a [`plan`], and handed to an [`Executor`].
 //! `docs/validation.md` says what the measured times mean.
 
+mod cores;
 mod foreign;
 mod gpu;
 mod host;

@@ -12,6 +12,8 @@ use crate::{Error, Result, Schedule, Time};
 
 const FEWEST_REPETITIONS: u32 = 5;
 const MOST_REPETITIONS: u32 = 200;
+/// A library takes page faults until each of its own buffers has been used, hundreds of messages in.
+const LONGEST_WARMUP: u32 = 500;
 
 /// The timed repetitions of one schedule.
 #[derive(Clone, Debug, Default)]
@@ -108,16 +110,19 @@ impl Session {
             let checked = self.executor.run(&plan, Passes { count: 1, checked: 1, timeout })?;
             let affordable = budget.div_duration_f64(to_duration(latest(&checked.passes[0])));
             let usual = (affordable as u32).clamp(FEWEST_REPETITIONS, MOST_REPETITIONS);
-            jobs.push((plan, timeout, self.settings.repetitions.unwrap_or(usual)));
+            let repetitions = self.settings.repetitions.unwrap_or(usual);
+            let warmup = (affordable as u32 / 10).min(LONGEST_WARMUP).max(repetitions / 10);
+            let warmup = self.settings.warmup.unwrap_or(warmup.div_ceil(rounds).max(1));
+            jobs.push((plan, timeout, warmup, repetitions));
             progress();
         }
         let mut measurements = vec![Measurement::default(); jobs.len()];
         for round in 0..rounds {
-            for ((plan, timeout, repetitions), measurement) in jobs.iter().zip(&mut measurements) {
+            for (job, measurement) in jobs.iter().zip(&mut measurements) {
+                let &(ref plan, timeout, warmup, repetitions) = job;
                 let timed = (repetitions + round) / rounds;
                 if timed > 0 {
-                    let warmup = self.settings.warmup.unwrap_or(timed.div_ceil(10));
-                    let passes = Passes { count: warmup + timed, checked: 0, timeout: *timeout };
+                    let passes = Passes { count: warmup + timed, checked: 0, timeout };
                     let timings = self.executor.run(plan, passes)?;
                     measurement
                         .repetitions

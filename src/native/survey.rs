@@ -1,7 +1,8 @@
 //! Topologies for the devices that a backend finds, as the start of a calibration.
 //!
 //! No library says portably how devices are wired, so a node is offered both as a switch and as a
-//! mesh, and the measurements choose. For the same reason no class is called NVLink or xGMI.
+//! mesh, and the measurements choose. For the same reason no class is called NVLink or xGMI. One
+//! host is also offered as a flat machine, on which a message costs its receiver's core time.
 
 use super::{Backend, Hardware};
 use crate::calibrate::point_to_point::Place;
@@ -10,6 +11,8 @@ use crate::{Result, Topology};
 
 /// The ranks that a lone GPU or host is given room for. All pairs of them are alike there.
 const ROOM: u32 = 256;
+/// First guesses, like those of a class.
+const FLAT: &str = "[flat]\nL = \"300ns\"\no = \"200ns\"\ng = \"100ns\"\nG = \"0.1ns/B\"\n";
 
 /// Every value here is fitted afterwards, unless no message depends on it.
 fn class(name: &str, bandwidth: &str, latency: &str) -> String {
@@ -51,24 +54,29 @@ impl Hardware {
             _ => vec![Some(switch), Some(mesh)],
         };
         let description = toml::Value::from(self.description.as_str());
-        let topology = |inside: Option<String>| {
+        let fabric = |inside: Option<String>| {
             let links = inside.into_iter().chain(outside.clone()).collect::<Vec<_>>().join(", ");
-            let text = format!(
-                "version = 1\nname = \"{}\"\ndescription = {description}\n\n\
-                 [node]\ngpus = {gpus}\nlinks = [{links}]\n{classes}",
-                self.backend
-            );
+            format!("[node]\ngpus = {gpus}\nlinks = [{links}]\n{classes}")
+        };
+        let flat = self.is_one_host(places).then(|| FLAT.to_owned());
+        let topology = |body: String| {
+            let name = self.backend;
+            let text =
+                format!("version = 1\nname = \"{name}\"\ndescription = {description}\n\n{body}");
             Topology::parse("the devices that were found", &text)
         };
-        wirings.into_iter().map(topology).collect()
+        wirings.into_iter().map(fabric).chain(flat).map(topology).collect()
+    }
+
+    fn is_one_host(&self, places: &[Place]) -> bool {
+        matches!(self.backend, Backend::Host | Backend::Mpi)
+            && places.iter().all(|place| place.node == 0)
     }
 
     /// Lets a topology from [`Self::topologies`] take more threads or processes than were measured
     /// on its one host. This comes after the fit, which a large node would slow.
     pub(crate) fn widen(&self, topology: &mut Topology, places: &[Place]) -> Result<()> {
-        let is_one_host = matches!(self.backend, Backend::Host | Backend::Mpi)
-            && places.iter().all(|place| place.node == 0);
-        if !is_one_host || places.len() >= ROOM as usize {
+        if !self.is_one_host(places) || topology.is_flat() || places.len() >= ROOM as usize {
             return Ok(());
         }
         let note =

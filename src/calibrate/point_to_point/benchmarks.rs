@@ -9,7 +9,7 @@ pub(crate) enum Benchmark {
     PingPong,
     /// Sends that are all posted at once, then an empty reply. Gives g and G.
     Train,
-    /// A train each way at once, without the reply.
+    /// A train each way at once, without the reply. Shows what the two directions share.
     Exchange,
     /// Sends, one after another, to a rank that computes first. The sender's time gives o and S.
     DelayedReceive(Time),
@@ -19,6 +19,8 @@ pub(crate) enum Benchmark {
     FanIn,
     /// Rounds in which every rank sends to the next, then computes once it has received.
     Ring(Time),
+    /// The first rank computes before each send, and the other after each receive.
+    Pipeline(Time),
     /// A small request, answered by a message of the size.
     Fetch,
     /// Swaps that halve in size and then double again, as in a reduce-scatter and an allgather.
@@ -36,6 +38,7 @@ impl Benchmark {
             Self::FanIn => "fan-in",
             Self::Ring(Time::ZERO) => "ring",
             Self::Ring(_) => "ring with calcs",
+            Self::Pipeline(_) => "pipeline",
             Self::Fetch => "fetch",
             Self::HalveAndDouble => "halve and double",
         }
@@ -74,6 +77,7 @@ impl Benchmark {
         match self {
             Self::PingPong => script.repeat(&[send, recv], count),
             Self::Fetch => script.repeat(&[request, recv], count),
+            Self::Pipeline(calc) => script.repeat(&[Operation::calc(calc), send], count),
             Self::DelayedReceive(_) => script.repeat(&[send], count),
             Self::Train => {
                 script.post(send, count);
@@ -92,6 +96,7 @@ impl Benchmark {
         match self {
             Self::PingPong => script.repeat(&[recv, send], count),
             Self::Fetch => script.repeat(&[Operation::recv(Bytes(8), 0), send], count),
+            Self::Pipeline(calc) => script.repeat(&[recv, Operation::calc(calc)], count),
             Self::DelayedReceive(delay) => {
                 script.then([Operation::calc(delay)]);
                 script.then(vec![recv; count as usize]);

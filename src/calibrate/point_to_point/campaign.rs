@@ -41,8 +41,8 @@ struct Campaign<'a, 'b> {
     stopwatch: &'a mut Stopwatch<'b>,
 }
 
-/// Times the benchmarks on ranks at `places`, fits each of `starts`, which differ only in how
-/// links are shared, and tests the one that fits best. No message is larger than `largest`.
+/// Times the benchmarks on ranks at `places`, fits each of `starts`, which differ in what
+/// messages share, and tests the one that fits best. No message is larger than `largest`.
 pub(crate) fn calibrate(
     starts: &[Topology],
     places: &[Place],
@@ -145,6 +145,12 @@ impl Pilot {
 /// Few enough for any library to buffer.
 const DELAYED_SENDS: u32 = 8;
 
+/// L, o and g are the costs of small messages. Those count for more, or a library's changes of
+/// protocol, which the many middling sizes show and one G cannot follow, would set the three.
+fn weight(size: Bytes) -> f64 {
+    if size.0 <= 128 { 5.0 } else { 1.0 }
+}
+
 /// Many small messages hide the start of a run and the clock's steps; large ones need no repeats.
 fn repeats(size: u64) -> u32 {
     (2 * MIB / size.max(1)).clamp(1, 16) as u32
@@ -190,10 +196,8 @@ impl Campaign<'_, '_> {
         let timed = trials.into_iter().zip(times).map(|(trial, times)| {
             let spread = Spread::of(&times);
             let sample = Sample::new(&trial.name, trial.size, trial.schedule, undisturbed(&times));
-            (
-                Sample { places: self.places.to_vec(), timed_rank: trial.timed_rank, ..sample },
-                spread,
-            )
+            let (places, weight) = (self.places.to_vec(), weight(trial.size));
+            (Sample { places, timed_rank: trial.timed_rank, weight, ..sample }, spread)
         });
         Ok(timed.collect())
     }
@@ -217,6 +221,7 @@ impl Campaign<'_, '_> {
             runs.extend([
                 (Benchmark::PingPong, size),
                 (Benchmark::Train, size),
+                (Benchmark::Exchange, size),
                 (Benchmark::Overlap(pilot.pause(size)), size),
             ]);
             runs.extend((size <= LARGEST_EAGER).then(|| delayed(size)));
@@ -224,12 +229,10 @@ impl Campaign<'_, '_> {
         }
         let fitted_runs = runs.len();
         for size in self.sizes(&UNSEEN_SIZES) {
-            runs.extend(
-                [Benchmark::Exchange, Benchmark::Fetch, Benchmark::HalveAndDouble]
-                    .map(|test| (test, size)),
-            );
-            let rings =
-                [Benchmark::Ring(Time::ZERO), Benchmark::Ring(pilot.one_way(size).scaled(0.5))];
+            let calc = pilot.one_way(size).scaled(0.5);
+            let tests = [Benchmark::Fetch, Benchmark::Pipeline(calc), Benchmark::HalveAndDouble];
+            runs.extend(tests.map(|test| (test, size)));
+            let rings = [Benchmark::Ring(Time::ZERO), Benchmark::Ring(calc)];
             runs.extend(rings.into_iter().filter(|_| is_first).map(|ring| (ring, size)));
         }
         let benchmarks: Vec<Benchmark> = runs.iter().map(|&(benchmark, _)| benchmark).collect();

@@ -56,6 +56,8 @@ pub(crate) struct Sample {
     /// `measured` is the schedule's time divided by this, as half a round trip is.
     pub(crate) divisor: u32,
     pub(crate) measured: Time,
+    /// How much it counts in a fit.
+    pub(crate) weight: f64,
 }
 
 impl Sample {
@@ -70,6 +72,7 @@ impl Sample {
             unpaid_overheads: 0,
             divisor: 1,
             measured,
+            weight: 1.0,
         }
     }
 
@@ -114,7 +117,8 @@ fn predictions(topology: &Topology, samples: &[Sample]) -> Result<Vec<Time>> {
 /// Minus the logarithm of the samples' probability, as least squares counts it.
 fn misfit(topology: &Topology, samples: &[Sample]) -> Result<f64> {
     let loss = |(predicted, sample): (Time, &Sample)| {
-        (signed_error(predicted, sample.measured).ln_1p() / LOSS_SCALE).powi(2).ln_1p()
+        let miss = signed_error(predicted, sample.measured).ln_1p();
+        sample.weight * (miss / LOSS_SCALE).powi(2).ln_1p()
     };
     Ok(predictions(topology, samples)?.into_iter().zip(samples).map(loss).sum())
 }
@@ -128,7 +132,8 @@ pub(crate) fn fit(start: &Topology, samples: &[Sample]) -> Result<Calibration> {
     }
     let measured: Vec<f64> =
         samples.iter().map(|sample| sample.measured.as_ns().max(1e-3)).collect();
-    let fitter = Fitter { unknowns: &unknowns.continuous, samples, measured: &measured };
+    let weights = samples.iter().map(|sample| sample.weight).collect();
+    let fitter = Fitter { unknowns: &unknowns.continuous, samples, measured: &measured, weights };
     let parameters = fitter.parameters(start)?;
     let starts: Vec<f64> = parameters.iter().map(|&(_, start)| start).collect();
     let parameters: Vec<Parameter> =
@@ -200,6 +205,7 @@ struct Fitter<'a> {
     unknowns: &'a [Unknown],
     samples: &'a [Sample],
     measured: &'a [f64],
+    weights: Vec<f64>,
 }
 
 impl Fitter<'_> {
@@ -241,6 +247,7 @@ impl Fitter<'_> {
             Problem::new(parameters, self.measured, |values| self.model(base, values));
         (problem.loss_scale, problem.starts) = (LOSS_SCALE, 6);
         problem.most_evaluations *= 2;
+        problem.weights = Some(&self.weights);
         problem
     }
 

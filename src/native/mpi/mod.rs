@@ -19,7 +19,7 @@ use storage::Storage;
 
 use super::memory::{self, Buffers};
 use super::plan::{Delivery, Lowering, Plan, Program};
-use super::{Backend, Device, Executor, Hardware, Passes, Settings, Timings, host_name};
+use super::{Backend, Device, Executor, Hardware, Passes, Settings, Timings, cores, host_name};
 use crate::calibrate::point_to_point::Place;
 use crate::units::counted;
 use crate::{Error, ErrorKind, Result, Time};
@@ -30,6 +30,7 @@ struct Member {
     device: Device,
     gpu: Option<i32>,
     free_bytes: u64,
+    cores: Vec<usize>,
 }
 
 pub(super) struct Mpi {
@@ -45,9 +46,10 @@ impl Mpi {
     pub(super) fn open(settings: &Settings) -> Result<Option<Self>> {
         let storage = Storage::open(settings.device_buffers)?;
         let (gpu, free_bytes) = storage.room()?;
-        let own =
-            Member { device: Device { host: host_name(), name: storage.name()? }, gpu, free_bytes };
+        let device = Device { host: host_name(), name: storage.name()? };
         let mut process = Process::new(World::join(settings.mpi_library.as_deref())?, storage);
+        // Some libraries bind the process as they start.
+        let own = Member { device, gpu, free_bytes, cores: cores::allowed() };
         if process.world.rank > 0 {
             return serve(&mut process, &own).map(|()| None);
         }
@@ -85,6 +87,16 @@ impl Mpi {
         self.members.iter().filter(|other| other.device.host == member.device.host).count() as u32
     }
 
+    /// A core of its own for a rank, if the launcher lets all on its host roam over enough of them.
+    fn core(&self, rank: usize) -> Option<usize> {
+        let own = &self.members[rank];
+        let is_local = |other: &&Member| other.device.host == own.device.host;
+        let shared = &self.members.iter().find(is_local)?.cores;
+        let roams = own.cores.len() == shared.len() && own.cores.contains(shared.first()?);
+        let index = self.members[..rank].iter().filter(is_local).count();
+        (roams && shared.len() >= self.neighbours(own) as usize).then(|| shared[index])
+    }
+
     fn check_fits(&self, programs: &[Program]) -> Result<()> {
         let highest_tag = self.process.world.highest_tag - CONTROL_TAG - 1;
         if programs.iter().flat_map(|program| &program.steps).any(|step| step.tag > highest_tag) {
@@ -112,7 +124,8 @@ impl Mpi {
         let job = |rank: u32| {
             let neighbours = self.neighbours(&self.members[rank as usize]);
             let shares_clock = neighbours as usize == self.members.len();
-            Job { program: programs[rank as usize].clone(), passes, neighbours, shares_clock }
+            let (program, core) = (programs[rank as usize].clone(), self.core(rank as usize));
+            Job { program, passes, neighbours, shares_clock, core }
         };
         let others = 1..self.process.world.size;
         others.clone().try_for_each(|rank| self.process.world.tell(rank, &Some(job(rank))))?;

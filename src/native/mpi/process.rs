@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::control::{CONTROL_TAG, CONTROL_TIMEOUT};
 use super::library::{Request, World};
 use super::storage::Storage;
-use crate::native::Passes;
 use crate::native::interpreter::{self, Attempt, Carrier, Cursor, Pass, Patience};
 use crate::native::memory::{self, FlagWord, View};
 use crate::native::plan::{Action, Fault, Flag, Program, Step, Symptom};
+use crate::native::{Passes, cores};
 use crate::{Result, Time};
 
 /// What rank 0 asks of a process.
@@ -23,6 +23,8 @@ pub(super) struct Job {
     pub(super) neighbours: u32,
     /// Whether that is all of them.
     pub(super) shares_clock: bool,
+    /// None to run where the launcher has put it.
+    pub(super) core: Option<usize>,
 }
 
 /// What came of a job.
@@ -49,7 +51,8 @@ impl Process {
     }
 
     pub(super) fn run(&mut self, job: &Job) -> Log {
-        let mut log = Log::default();
+        let (mut log, allowed) = (Log::default(), cores::allowed());
+        cores::confine(job.core.as_slice());
         let prepared = self.storage.prepare(
             &job.program,
             self.world.rank,
@@ -67,6 +70,7 @@ impl Process {
                 Err(_) => break,
             }
         }
+        cores::confine(&allowed);
         log
     }
 

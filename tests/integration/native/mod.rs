@@ -65,7 +65,8 @@ fn assert_relayed(report: &Value) {
 #[track_caller]
 fn assert_calibrated(folder: &Folder, report: &Value, parameter: &str) {
     let parameters = report["parameters"].as_array().unwrap();
-    assert!(parameters.iter().any(|estimate| estimate["name"] == parameter), "{parameters:?}");
+    let is_named = |estimate: &Value| estimate["name"].as_str().unwrap().ends_with(parameter);
+    assert!(parameters.iter().any(is_named), "{parameters:?}");
     assert!(report["outside_fit"]["points"].as_array().unwrap().len() >= 10);
     assert!(folder.read("fitted.toml").contains("measured by"));
     assert!(folder.run("relay.goal --topo fitted.toml --format json").makespan_ns() > 5e6);

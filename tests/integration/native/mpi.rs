@@ -113,7 +113,7 @@ fn a_calibration_writes_one_topology() {
         let report =
             run(&launcher, 2, &folder, &format!("calibrate --backend mpi {QUICK_CALIBRATION}"))
                 .json();
-        assert_calibrated(&folder, &report, "local.G");
+        assert_calibrated(&folder, &report, "G");
         assert!(folder.read("fitted.toml").contains(library));
     }
 }
