@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use simgoal::{Schedule, Topology};
 
-use crate::support::{Result, best_of, simgoal, table, this_machine, write_page};
+use crate::support::{Result, simgoal, table, this_machine, timed, write_page};
 
 const RUNS: usize = 3;
 const PATTERNS: [&str; 11] = [
@@ -27,12 +27,14 @@ pub(crate) struct Args {}
 pub(crate) fn run(_: &Args) -> Result<()> {
     let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
     let mut rows = Vec::new();
-    for pattern in PATTERNS {
+    // These come first, since a child's peak memory starts at its parent's.
+    let write = |pattern: &&str| {
+        timed(simgoal().args(["gen", "--out", "/dev/null", "--pattern"]).args(pattern.split(' ')))
+    };
+    let texts = PATTERNS.iter().map(write).collect::<Result<Vec<_>>>()?;
+    for (pattern, text) in PATTERNS.into_iter().zip(texts) {
         let (operations, parallel) = in_memory(pattern)?;
         let (_, serial) = one_thread.install(|| in_memory(pattern))?;
-        let mut generate = simgoal();
-        generate.args(["gen", "--out", "/dev/null", "--pattern"]).args(pattern.split(' '));
-        let text = best_of(1, &mut generate)?;
         let millions = operations as f64 / 1e6;
         let [parallel, serial, streamed] =
             [parallel, serial, text.seconds].map(|seconds| format!("{:.1}", millions / seconds));
