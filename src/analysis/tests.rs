@@ -6,7 +6,7 @@ use rand::rngs::ChaCha8Rng;
 use super::{Cause, CriticalPath, Recording};
 use crate::engine::Simulation;
 use crate::engine::fabric::tests::properties as on_fabric;
-use crate::engine::flat::reference as on_flat;
+use crate::engine::flat::tests as on_flat;
 use crate::schedule::Kind;
 use crate::topology::Machine;
 use crate::{LogGops, PerByte, Schedule, Time};
