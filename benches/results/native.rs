@@ -162,6 +162,8 @@ either. The single patterns are separate runs of `simgoal validate --topo` on th
 measured time is the median of its repetitions. The aim is a median error of at most 15 %. A single
 pattern of a few messages also pays for its cold start, which the model does not have.{no_gpu}
 [Validation](../docs/validation.md) describes the method, and what one G cannot follow.
+Nor has the model a memory that both ranks share, so exchanges are slower than it predicts. On a
+virtual machine that effect, and with it the errors, can differ twofold from one run to the next.
 
 Below, each cell holds the measured time and the prediction's error. A parameter that the data do
 not determine is marked as open.
