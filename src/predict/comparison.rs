@@ -58,12 +58,10 @@ impl Predictor<'_> {
 
     fn fastest(&self, algorithm: Algorithm, size: Bytes) -> Result<Point> {
         let call = Call { size, algorithm: Some(algorithm), ..self.call };
-        let mut best = self.point(&call)?;
-        for (_, protocol) in self.group.options(&call)? {
-            let point = self.point(&Call { protocol: Some(protocol), ..call })?;
-            best = if point.time < best.time { point } else { best };
-        }
-        Ok(best)
+        let options = self.group.options(&call)?.into_iter();
+        let points = options.map(|(_, one)| self.point(&Call { protocol: Some(one), ..call }));
+        let best = points.collect::<Result<Vec<_>>>()?.into_iter().min_by_key(|point| point.time);
+        best.map_or_else(|| self.point(&call), Ok)
     }
 
     fn race(&self, entrants: &[Algorithm], bytes: Bytes) -> Result<Race> {

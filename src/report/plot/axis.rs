@@ -182,8 +182,9 @@ fn linear_ticks(unit: Unit, start: f64, end: f64, most: usize) -> Vec<f64> {
         RangedCoordf64::from(start..end).key_points(most)
     };
     ticks.retain(|tick| !matches!(unit, Unit::Count | Unit::Bytes) || tick.fract() == 0.0);
-    // Adding zero turns a negative zero into one that prints without a sign.
-    ticks.into_iter().map(|tick| tick + 0.0).collect()
+    // Rounding leaves zero with a sign, or a little beside itself.
+    let is_zero = |tick: f64| tick.abs() < 1e-9 * (end - start);
+    ticks.into_iter().map(|tick| if is_zero(tick) { 0.0 } else { tick }).collect()
 }
 
 /// The densest set of round values that fits. Bytes step by powers of two that meet 1 KiB, 1 MiB.
