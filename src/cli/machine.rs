@@ -3,8 +3,8 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use crate::units::{Bytes, PerByte, Time};
-use crate::{Error, LogGops, Result, Topology};
+use crate::topology::FlatSpec;
+use crate::{Error, Result, Topology};
 
 /// A topology, with changes to it and the placement of ranks on it.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -92,57 +92,7 @@ pub(super) struct MachineArgs {
     #[command(flatten)]
     topo: TopoFlags,
     #[command(flatten)]
-    flat: FlatFlags,
-}
-
-#[derive(clap::Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Flat machine (without --topo)")]
-struct FlatFlags {
-    /// Latency; a bare number is nanoseconds [default: 2500]
-    #[arg(short = 'L', long = "LogGOPS_L", value_name = "TIME")]
-    latency: Option<Time>,
-    /// Overhead per message [default: 1500]
-    #[arg(short = 'o', long = "LogGOPS_o", value_name = "TIME")]
-    overhead: Option<Time>,
-    /// Gap between messages [default: 1000]
-    #[arg(short = 'g', long = "LogGOPS_g", value_name = "TIME")]
-    gap: Option<Time>,
-    /// Gap per byte, or a rate such as 50GB/s [default: 6]
-    #[arg(short = 'G', long = "LogGOPS_G", value_name = "TIME")]
-    gap_per_byte: Option<PerByte>,
-    /// Overhead per byte [default: 0]
-    #[arg(short = 'O', long = "LogGOPS_O", value_name = "TIME")]
-    overhead_per_byte: Option<PerByte>,
-    /// Largest eager message [default: 65535]
-    #[arg(short = 'S', long = "LogGOPS_S", value_name = "BYTES")]
-    eager_limit: Option<Bytes>,
-}
-
-impl FlatFlags {
-    /// The first of these flags that was given.
-    fn first_given(&self) -> Option<char> {
-        let given = [
-            self.latency.is_some(),
-            self.overhead.is_some(),
-            self.gap.is_some(),
-            self.gap_per_byte.is_some(),
-            self.overhead_per_byte.is_some(),
-            self.eager_limit.is_some(),
-        ];
-        "LogGOS".chars().zip(given).find(|&(_, given)| given).map(|(flag, _)| flag)
-    }
-
-    fn parameters(&self) -> LogGops {
-        let default = LogGops::default();
-        LogGops {
-            latency: self.latency.unwrap_or(default.latency),
-            overhead: self.overhead.unwrap_or(default.overhead),
-            gap: self.gap.unwrap_or(default.gap),
-            gap_per_byte: self.gap_per_byte.unwrap_or(default.gap_per_byte),
-            overhead_per_byte: self.overhead_per_byte.unwrap_or(default.overhead_per_byte),
-            eager_limit: self.eager_limit.unwrap_or(default.eager_limit),
-        }
-    }
+    flat: FlatSpec,
 }
 
 impl MachineArgs {

@@ -8,4 +8,5 @@ mod output;
 pub(crate) mod xml;
 
 pub(crate) use input::{Source, is_pipe, name_of, read_text};
+pub(crate) use lines::{split_lines, uncoloured};
 pub(crate) use output::{remove_unfinished_files, write_file, write_to};

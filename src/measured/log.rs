@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::files::{split_lines, uncoloured};
+
 /// The text of a log.
 pub(super) struct Log<'a> {
     text: &'a str,
@@ -30,10 +32,8 @@ impl<'a> Log<'a> {
 }
 
 fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
-    let raw = text
-        .lines()
-        .flat_map(|line| line.split_terminator('\r').chain(line.is_empty().then_some("")));
-    let numbered = (1..).zip(raw).map(|(number, raw)| Line { number, text: cleaned(raw) });
+    let numbered =
+        (1..).zip(split_lines(text)).map(|(number, raw)| Line { number, text: cleaned(raw) });
     numbered.filter(|line| !line.text.is_empty())
 }
 
@@ -63,11 +63,7 @@ fn cleaned(raw: &str) -> Cow<'_, str> {
         let before = tagged.map(|text| text.rsplit_once('[').map_or(text, |(before, _)| before));
         untagged.push_str(before.unwrap_or(piece));
     }
-    let mut pieces = untagged.split('\x1b');
-    let first = pieces.next();
-    let uncoloured = pieces.filter_map(|piece| Some(piece.split_once(char::is_alphabetic)?.1));
-    let plain: String = first.into_iter().chain(uncoloured).collect();
-    Cow::Owned(without_labels(&plain).replace('\t', " "))
+    Cow::Owned(without_labels(&uncoloured(&untagged)).replace('\t', " "))
 }
 
 /// Drops `0:` (srun -l), `[0]` (MPICH, Intel MPI), `node7:` (pdsh) and the like.

@@ -39,6 +39,7 @@ use document::Document;
 pub(crate) use fabric::{Fabric, Link};
 pub(crate) use gpu::Gpu;
 pub(crate) use graph::PathKind;
+pub(crate) use loggops::FlatSpec;
 pub use loggops::LogGops;
 use placement::Placement;
 pub(crate) use presets::PRESETS;

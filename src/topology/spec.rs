@@ -10,8 +10,8 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::LogGops;
 use super::gpu::Gpu;
+use super::loggops::FlatSpec;
 use super::placement::Placement;
 use crate::units::{Bytes, PerByte, Rate, Time};
 
@@ -40,37 +40,6 @@ pub(super) struct Spec {
     /// A record for people, which no result depends on.
     #[serde(rename = "calibration")]
     _calibration: IgnoredAny,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct FlatSpec {
-    #[serde(rename = "L")]
-    latency: Option<Time>,
-    #[serde(rename = "o")]
-    overhead: Option<Time>,
-    #[serde(rename = "g")]
-    gap: Option<Time>,
-    #[serde(rename = "G")]
-    gap_per_byte: Option<PerByte>,
-    #[serde(rename = "O")]
-    overhead_per_byte: Option<PerByte>,
-    #[serde(rename = "S")]
-    eager_limit: Option<Bytes>,
-}
-
-impl FlatSpec {
-    pub(super) fn parameters(&self) -> LogGops {
-        let default = LogGops::default();
-        LogGops {
-            latency: self.latency.unwrap_or(default.latency),
-            overhead: self.overhead.unwrap_or(default.overhead),
-            gap: self.gap.unwrap_or(default.gap),
-            gap_per_byte: self.gap_per_byte.unwrap_or(default.gap_per_byte),
-            overhead_per_byte: self.overhead_per_byte.unwrap_or(default.overhead_per_byte),
-            eager_limit: self.eager_limit.unwrap_or(default.eager_limit),
-        }
-    }
 }
 
 #[derive(Debug, Deserialize)]

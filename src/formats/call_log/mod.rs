@@ -30,7 +30,7 @@ use rustc_hash::FxHashSet;
 use writer::Writer;
 
 use crate::error::Location;
-use crate::files::Source;
+use crate::files::{Source, split_lines};
 use crate::patterns::collectives::CollectiveOptions;
 use crate::patterns::{Request, unused_flags};
 use crate::topology::Fabric;
@@ -62,7 +62,7 @@ pub(crate) fn recognises(source: &Source) -> bool {
         words.next().is_some_and(|word| word.eq_ignore_ascii_case("num_ranks"))
             && words.next().is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit()))
     };
-    recorder::binary::recognises(source.head()) || is_log && !head.lines().any(starts_goal)
+    recorder::binary::recognises(source.head()) || is_log && !split_lines(&head).any(starts_goal)
 }
 
 /// `others` are the logs of the other processes.

@@ -26,7 +26,7 @@ use siblings::Siblings;
 use tags::Tags;
 
 use crate::error::Location;
-use crate::files::Source;
+use crate::files::{Source, split_lines};
 use crate::patterns::{Request, unused_flags};
 use crate::schedule::Generator;
 use crate::{Error, Limits, Result, Schedule};
@@ -63,7 +63,7 @@ pub(crate) fn companions(first: &Path, limits: &Limits) -> Vec<PathBuf> {
 pub(crate) fn recognises(source: &Source) -> bool {
     let head = source.head_text();
     let lines =
-        head.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        split_lines(&head).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
     lines.take(3).any(Record::starts)
 }
 

@@ -6,11 +6,11 @@ use std::str::FromStr;
 use super::super::call::{Function, Place, identity};
 use super::super::log::Log;
 use super::{CallEntry, Entry, Recording};
-use crate::files::Source;
+use crate::files::{Source, split_lines};
 use crate::{Error, Result};
 
 pub(in super::super) fn recognises(head: &str) -> bool {
-    let mut lines = head.lines().map(str::trim).filter(|line| !line.is_empty());
+    let mut lines = split_lines(head).map(str::trim).filter(|line| !line.is_empty());
     let is_header = |line: &str| line.starts_with("version : ") || line.starts_with("hostname : ");
     (lines.next() == Some("{") && lines.next().is_some_and(is_header))
         || head.contains("context : [time : ")
