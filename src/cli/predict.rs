@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use super::machine::TopoFlags;
 use crate::patterns::collectives::{Call, Collective, CollectiveOptions, Communicator, Launch};
 use crate::patterns::unused_flags;
-use crate::predict::Predictor;
+use crate::predict::{self, Predictor};
 use crate::report::plot::PlotFile;
 use crate::report::prediction::PredictionReport;
 use crate::report::{self, Format, Report};
@@ -162,6 +162,8 @@ pub(super) fn run(args: &PredictArgs, limits: &Limits) -> Result<()> {
         points: predictor.points(&sizes)?,
         comparison: args.all_algorithms.then(|| predictor.compare(&sizes)).transpose()?,
     };
+    let races = report.comparison.iter().flat_map(|comparison| &comparison.races);
+    report::warn(predict::warnings(races.flat_map(|race| &race.algorithms).chain(&report.points)));
     if let Some(plot) = &args.plot {
         plot.write(&report.plot())?;
     }

@@ -34,11 +34,12 @@ impl Communicator<'_> {
     /// Whether the call is better simulated than forecast.
     ///
     /// Where ranks or links differ, one member's round can overlap another's next, which the
-    /// recurrence does not see. That matters most in small groups, whose schedules are short.
+    /// recurrence does not see: it can then be low by half. Two steps overlap little and have
+    /// quadratically many messages, so they are simulated in small groups only.
     pub(crate) fn is_worth_simulating(&self, call: &Call) -> Result<bool> {
-        const MOST_STEPS: u64 = 16_384;
-        let shape = self.method(call)?.shape;
-        Ok(shape.algorithm.goes_in_rounds() && shape.least_steps(self) <= MOST_STEPS)
+        let algorithm = self.method(call)?.shape.algorithm;
+        let most_ranks = if algorithm == Algorithm::TwoStep { 128 } else { 16_384 };
+        Ok(algorithm.goes_in_rounds() && self.size() <= most_ranks)
     }
 
     /// The method that runs the call.

@@ -34,7 +34,7 @@ impl Algorithm {
         }
     }
 
-    pub(super) fn goes_in_rounds(self) -> bool {
+    pub(crate) fn goes_in_rounds(self) -> bool {
         matches!(self, Self::Pat | Self::TwoStep | Self::HalvingDoubling | Self::Hierarchical)
     }
 
