@@ -201,7 +201,7 @@ fn a_mesh_that_rccl_was_seen_not_to_fill_gets_a_warning() {
 #[test]
 fn uneven_rounds_of_thousands_of_ranks_are_simulated_or_get_a_warning() {
     assert_predicted_as_run("allgather --algo pat --topo h100 --ranks 2048", "1G");
-    let line = "predict allreduce --algo two-step --topo h100 -b 1M -e 1M --ranks";
-    simgoal(&format!("{line} 136")).exits(0, &["two-step is too long to simulate"]);
+    let line = "predict allreduce --algo allpairs --topo h100 -b 1M -e 1M --ranks";
+    simgoal(&format!("{line} 136")).exits(0, &["allpairs is too long to simulate"]);
     assert_eq!(simgoal(&format!("{line} 16")).succeeds().stderr, "");
 }
