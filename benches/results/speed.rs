@@ -8,7 +8,7 @@ use std::process::Command;
 use simgoal::{Schedule, Topology};
 
 use crate::support::{
-    Result, Timed, best_of, fastest, simgoal, table, this_machine, touching_floor, workload,
+    Result, Timed, best_of, fastest, simgoal, table, this_machine, timed, touching_floor, workload,
     write_page,
 };
 
@@ -36,18 +36,9 @@ struct Measured {
     loggopsim: Timed,
     from_text: Timed,
     from_binary: Timed,
-    parts: Parts,
+    operations: usize,
     large: Timed,
     large_operations: usize,
-}
-
-/// Seconds, measured inside this process.
-struct Parts {
-    operations: usize,
-    reading_floor: f64,
-    touching_floor: f64,
-    reading: f64,
-    engine: f64,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -57,7 +48,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         WORKLOADS.iter().map(|name| measure(name, folder, args)).collect::<Result<Vec<_>>>()?;
     let million =
         best_of(1, simgoal().args("--pattern dissemination --ranks 1048576 --size 8".split(' ')))?;
-    write_page("speed.md", &page(&measured, &million)?)
+    // These come last, since a child's peak memory starts at the size of its parent.
+    let parts = WORKLOADS.iter().map(|name| where_the_time_goes(name, folder));
+    write_page("speed.md", &page(&measured, &parts.collect::<Result<Vec<_>>>()?, &million)?)
 }
 
 fn measure(name: &'static str, folder: &Path, args: &Args) -> Result<Measured> {
@@ -73,10 +66,6 @@ fn measure(name: &'static str, folder: &Path, args: &Args) -> Result<Measured> {
     if makespan(&from_text)? != makespan_ns || makespan(&from_binary)? != makespan_ns {
         return Err(format!("the makespans of {name} differ").into());
     }
-    let counted =
-        best_of(1, simgoal().arg("check").arg(&large).args(["--format", "json"]))?.json()?;
-    let large_operations = counted["operations"].as_u64().ok_or("no count of operations")? as usize;
-    let (large, parts) = (ours(&large)?, parts(&text)?);
     Ok(Measured {
         name,
         makespan_ns,
@@ -84,10 +73,15 @@ fn measure(name: &'static str, folder: &Path, args: &Args) -> Result<Measured> {
         loggopsim,
         from_text,
         from_binary,
-        parts,
-        large,
-        large_operations,
+        operations: operations(&text)?,
+        large: ours(&large)?,
+        large_operations: operations(&large)?,
     })
+}
+
+fn operations(schedule: &Path) -> Result<usize> {
+    let counted = timed(simgoal().arg("check").arg(schedule).args(["--format", "json"]))?.json()?;
+    Ok(counted["operations"].as_u64().ok_or("no count of operations")? as usize)
 }
 
 pub(crate) fn makespan(run: &Timed) -> Result<String> {
@@ -95,7 +89,9 @@ pub(crate) fn makespan(run: &Timed) -> Result<String> {
     Ok(line.and_then(|line| line.split_whitespace().nth(6)).ok_or("no finishing time")?.to_owned())
 }
 
-fn parts(text: &Path) -> Result<Parts> {
+/// Measured inside this process.
+fn where_the_time_goes(name: &str, folder: &Path) -> Result<Vec<String>> {
+    let text = &workload(name, 1.0, folder)?;
     let schedule = Schedule::read(text)?;
     let mut buffer = vec![0; 256 << 10];
     let reading_floor = fastest(|| {
@@ -106,10 +102,12 @@ fn parts(text: &Path) -> Result<Parts> {
     let touching_floor = touching_floor(schedule.operations())?;
     let reading = fastest(|| Ok(Schedule::read(text)?))?;
     let engine = fastest(|| Ok(simgoal::simulate(&schedule, &Topology::default())?))?;
-    Ok(Parts { operations: schedule.operations(), reading_floor, touching_floor, reading, engine })
+    let seconds = [reading_floor, touching_floor, reading, engine];
+    let times = seconds.map(|seconds| format!("{:.1} ms", seconds * 1e3));
+    Ok([&[name.to_owned(), schedule.operations().to_string()], &times[..]].concat())
 }
 
-fn page(measured: &[Measured], million: &Timed) -> Result<String> {
+fn page(measured: &[Measured], parts: &[Vec<String>], million: &Timed) -> Result<String> {
     let rows = |cells: fn(&Measured) -> Vec<String>| -> Vec<Vec<String>> {
         measured.iter().map(|row| [vec![row.name.to_owned()], cells(row)].concat()).collect()
     };
@@ -128,7 +126,7 @@ fn page(measured: &[Measured], million: &Timed) -> Result<String> {
     );
     let spent = table(
         &["Workload", "Operations", "Floor: bytes", "Floor: operations", "Reading", "Engine"],
-        &rows(where_the_time_goes),
+        parts,
     );
     let scaled = table(
         &[
@@ -196,14 +194,8 @@ fn beside_the_peer(row: &Measured) -> Vec<String> {
     ]
 }
 
-fn where_the_time_goes(Measured { parts, .. }: &Measured) -> Vec<String> {
-    let seconds = [parts.reading_floor, parts.touching_floor, parts.reading, parts.engine];
-    let times = seconds.map(|seconds| format!("{:.1} ms", seconds * 1e3));
-    [&[parts.operations.to_string()], &times[..]].concat()
-}
-
 fn at_scale_ten(row: &Measured) -> Vec<String> {
-    let scales = [(&row.from_text, row.parts.operations), (&row.large, row.large_operations)];
+    let scales = [(&row.from_text, row.operations), (&row.large, row.large_operations)];
     let times = scales.map(|(run, operations)| run.seconds * 1e9 / operations as f64);
     let bytes = scales.map(|(run, operations)| run.peak_megabytes * 1e6 / operations as f64);
     vec![

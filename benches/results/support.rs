@@ -40,6 +40,8 @@ impl Timed {
 /// Runs a command that must succeed.
 pub(crate) fn timed(command: &mut Command) -> Result<Timed> {
     let mut printed = tempfile::tempfile()?;
+    // A child's peak starts from that of its parent, which this sets back to the present size.
+    fs::write("/proc/self/clear_refs", "5")?;
     let start = Instant::now();
     let process = command.stdout(printed.try_clone()?).spawn()?.id();
     let mut status = 0;
