@@ -10,7 +10,7 @@ use super::primitives::{self, Timing};
 use super::score::Point;
 use super::transfers::Sampler;
 use super::{Calibration, collectives};
-use crate::measured::{Call, Measured, Subject};
+use crate::measured::{Call, Measured, Subject, check_nodes};
 use crate::patterns::collectives::{CollectiveOptions, Protocol};
 use crate::{Error, Limits, Result, Topology};
 
@@ -102,11 +102,7 @@ impl<'a> Study<'a> {
             Entry::Vacant(unknown) => unknown,
         };
         let ranks = self.limits.check_ranks(call.ranks.into())?;
-        if let Some(nodes) = call.nodes.filter(|&nodes| nodes > ranks) {
-            return Err(Error::refused(format!(
-                "{nodes} nodes are more than the {ranks} ranks on them"
-            )));
-        }
+        check_nodes(call.nodes, ranks.into())?;
         let nodes =
             topology.clone().with_nodes(call.nodes.unwrap_or(0)).fabric(ranks)?.nodes_used();
         if call.nodes.is_none() {

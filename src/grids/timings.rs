@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use crate::error::Location;
+use crate::measured::check_nodes;
 use crate::measured::spreadsheet::{Cells, Notation, Sheet};
 use crate::patterns::halo::{Extents, HaloOptions};
 use crate::units::counted;
@@ -111,8 +112,10 @@ impl Row<'_> {
             if options.overlap { ", overlapped" } else { "" }
         );
         options.lattice = Some(lattice);
+        let nodes = self.optional("nodes", "a number of nodes", count)?.map(Into::into);
+        check_nodes(nodes, processes.volume())?;
         Ok(Timing {
-            nodes: self.optional("nodes", "a number of nodes", count)?.map(Into::into),
+            nodes,
             system: self.optional("system", "a name", |name| Some(name.to_lowercase()))?,
             time: Time::from_ns_f64(microseconds * 1e3),
             place,

@@ -120,6 +120,16 @@ fn read_source(source: Source, reading: &mut Reading<'_>) -> Result<()> {
         ))
 }
 
+/// A row's machine is built with the nodes that it states, so they must all be in use.
+pub(crate) fn check_nodes(nodes: Option<u32>, ranks: u64) -> Result<()> {
+    match nodes {
+        Some(nodes) if u64::from(nodes) > ranks => {
+            Err(Error::refused(format!("{nodes} nodes are more than the {ranks} ranks on them")))
+        }
+        _ => Ok(()),
+    }
+}
+
 #[cfg(test)]
 mod testing;
 #[cfg(test)]

@@ -222,3 +222,12 @@ fn a_fit_recovers_the_costs_behind_its_timings() {
         assert!((predicted / time_with(truth) - 1.0).abs() < 0.03, "{predicted}");
     }
 }
+
+#[test]
+fn a_timing_on_more_nodes_than_ranks_is_refused_at_its_line() {
+    let sheet = "nodes,mpi_grid,global_lattice,time_us\n1000000,1.1.1.4,24.24.24.96,532.8\n";
+    Folder::new()
+        .with("timings.csv", sheet)
+        .run("grids --grid 8.8.8.8 --nodes 1 --topo gh200 --measured timings.csv")
+        .exits(2, &["timings.csv:2", "1000000 nodes are more than the 4 ranks"]);
+}
