@@ -13,9 +13,9 @@ use crate::{Operation, Result, Schedule, Time};
 
 #[derive(Clone, Copy)]
 pub(super) struct Message {
-    send: Task,
-    to: u32,
-    recv: Option<OpId>,
+    pub(super) send: Task,
+    pub(super) to: u32,
+    pub(super) recv: Option<OpId>,
     outlet: u32,
     /// The message that waits behind it there.
     next: u32,
@@ -202,8 +202,7 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
             self.dependencies.prefetch(self.messages[next].send.op);
             self.at(self.now + message.gap, Step::Open(message.outlet));
         }
-        if let Some(recv) = message.recv {
-            self.dependencies.prefetch(recv);
+        if message.recv.is_some() {
             self.at(message.arrived, Step::Receive(id));
         } else if self.has_wildcards[message.to as usize] {
             self.at(message.arrived, Step::Announce(id));

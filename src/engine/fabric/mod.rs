@@ -7,6 +7,7 @@
 
 mod costs;
 mod lanes;
+mod lookahead;
 mod messages;
 mod outlets;
 mod sharing;
@@ -176,6 +177,7 @@ impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {
         while self.queue.next_time() == Some(self.now)
             && let Some(event) = self.queue.pop()
         {
+            self.look_ahead();
             match event.what {
                 Step::Done(task) => {
                     self.finish(task);
