@@ -139,6 +139,8 @@ SimGrid (Debian's `libsimgrid-dev`) and a C++ compiler, and run:
 {runs}
 On the ring simgoal is **{ratio:.1} times as fast as SimGrid** (target: 20), and {error:.4} % from the
 closed form (target: 0.1 %). The all-to-all's target is 60 s and 2 GB.
+On a shared virtual machine simgoal's times, and with them that ratio, can differ twofold from one
+minute to the next.
 
 - **Ring:** `--pattern allreduce_ring --ranks 1024 --size 64MiB`, which is 2046 steps of 64 KiB, on
   one switch with 50 GB/s, 1 us end to end, no overheads and eager sends. Both programs share links
