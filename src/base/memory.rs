@@ -44,12 +44,24 @@ pub(crate) fn advise_huge_pages(_address: usize, _length: usize) {}
 /// Starts loading `slice[index]` into the cache. An index out of range does nothing.
 #[inline(always)]
 pub(crate) fn prefetch<T>(slice: &[T], index: usize) {
+    prefetch_line(slice.as_ptr().wrapping_add(index).cast());
+}
+
+/// As [`prefetch`], for an element that fills several cache lines.
+#[inline(always)]
+pub(crate) fn prefetch_whole<T>(slice: &[T], index: usize) {
+    let start: *const i8 = slice.as_ptr().wrapping_add(index).cast();
+    (0..size_of::<T>().div_ceil(64)).for_each(|line| prefetch_line(start.wrapping_add(64 * line)));
+}
+
+#[inline(always)]
+fn prefetch_line(address: *const i8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch instruction reads nothing that the program sees and never faults.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(slice.as_ptr().wrapping_add(index).cast());
+        _mm_prefetch::<_MM_HINT_T0>(address);
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = (slice, index);
+    let _ = address;
 }

@@ -62,6 +62,8 @@ pub struct Outcome {
     pub(crate) link_bytes: Vec<u64>,
     /// The payload of the messages whose route is of each link class.
     pub(crate) class_bytes: Vec<u64>,
+    /// Whether so many transfers contended that links were shared within a tolerance.
+    pub(crate) is_approximate: bool,
     pub(crate) warnings: Vec<String>,
 }
 

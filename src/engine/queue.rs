@@ -140,6 +140,7 @@ impl<T: Copy> EventQueue<T> {
             return self.late.peek().map(|event| event.time);
         }
         if self.position == self.current.len() {
+            self.earliest_bucket()?;
             self.refill()?;
         }
         Some(self.current[self.position].time)

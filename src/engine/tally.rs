@@ -96,6 +96,7 @@ impl Tally {
             bytes,
             link_bytes: Vec::new(),
             class_bytes: Vec::new(),
+            is_approximate: false,
             warnings: short.into_iter().collect(),
         })
     }

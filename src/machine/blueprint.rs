@@ -50,6 +50,7 @@ impl Class {
 #[derive(Debug)]
 pub(super) struct Blueprint {
     pub(super) gpu: Gpu,
+    pub(super) is_exact: bool,
     pub(super) warnings: Vec<String>,
     pub(super) classes: Vec<Class>,
     pub(super) memory_class: u32,
@@ -97,6 +98,7 @@ impl Blueprint {
         });
         Ok(Self {
             gpu,
+            is_exact: spec.exact,
             warnings: [&network.warnings[..], hidden.as_slice()].concat(),
             memory_class: find_class(&classes, MEMORY_CLASS)?,
             node_kinds,

@@ -113,6 +113,11 @@ impl Fabric {
         &self.blueprint.gpu
     }
 
+    /// Whether links must be shared exactly, however many transfers contend.
+    pub(crate) fn is_exact(&self) -> bool {
+        self.blueprint.is_exact
+    }
+
     pub(crate) fn site(&self, rank: Rank) -> Site {
         self.sites[rank]
     }
@@ -145,6 +150,7 @@ impl Fabric {
     }
 
     /// The links from a NIC to its switch and back, if it has exactly one such cable.
+    #[inline]
     pub(super) fn nic_cable(&self, port @ (node, nic): Port) -> Option<[Link; 2]> {
         match &self.network {
             Network::None => None,

@@ -200,20 +200,26 @@ impl FatTree {
         links: &mut Vec<LinkShare>,
     ) -> Option<()> {
         let top = self.levels.iter().position(|level| level.group(from) == level.group(to))?;
+        let start = links.len();
         let uplink = |level: usize, port: Port, choice: u32| {
             let Level { width, first_link, .. } = self.levels[level];
             first_link.plus(2 * (self.levels[level - 1].group(port) * width + choice % width))
         };
-        let path = |choice: u32| {
-            let up = (1..=top).map(move |level| uplink(level, from, choice));
-            up.chain((1..=top).rev().map(move |level| uplink(level, to, choice).plus(1)))
+        let mut try_path = |choice: u32| {
+            links.truncate(start);
+            for level in 1..top + 1 {
+                links.push(LinkShare::whole(uplink(level, from, choice)));
+            }
+            for level in (1..top + 1).rev() {
+                links.push(LinkShare::whole(uplink(level, to, choice).plus(1)));
+            }
+            links[start..].iter().all(|share| !properties[share.link].is_down)
         };
-        let works = |&choice: &u32| path(choice).all(|link| !properties[link].is_down);
-        let choice = Some(choice).filter(works).or_else(|| {
-            let working: Vec<u32> = (0..self.levels[top].width).filter(works).collect();
-            Some(working[(rehash(choice, 0) as usize).checked_rem(working.len())?])
-        })?;
-        links.extend(path(choice).map(LinkShare::whole));
+        if !try_path(choice) {
+            let working: Vec<u32> =
+                (0..self.levels[top].width).filter(|&it| try_path(it)).collect();
+            try_path(working[(rehash(choice, 0) as usize).checked_rem(working.len())?]);
+        }
         Some(())
     }
 

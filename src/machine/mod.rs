@@ -32,6 +32,7 @@ mod node;
 mod options;
 mod placement;
 mod presets;
+mod redundant_links;
 mod request;
 mod routing;
 mod shortest_paths;

@@ -40,6 +40,8 @@ options! {
         rank_is: Option<RankIs> = Flag::new("rank-is", "WHAT").choices(RankIs::CHOICES),
         /// Change a value of the topology, as in network.bandwidth=800Gb/s or rank.3.slowdown=2
         set: Vec<Setting> = Flag::new("set", "KEY=VALUE"),
+        /// Share links exactly even among thousands of transfers, which can take far longer
+        exact: bool = Flag::switch("exact"),
     }
 }
 
@@ -72,6 +74,7 @@ impl TopologyChanges {
             ("ranks-per-node", self.ranks_per_node.map(|count| count.to_string())),
             ("placement", self.placement.clone()),
             ("rank-is", self.rank_is.map(|kind| kind.to_string())),
+            ("exact", self.exact.then(|| true.to_string())),
         ];
         let given = flags.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
         let settings = self.set.iter().cloned().map(|Setting(key, value)| (key, value));

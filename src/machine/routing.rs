@@ -167,6 +167,7 @@ impl Fabric {
     }
 
     /// A whole node acts through the GPU beside the NIC that it uses.
+    #[inline]
     fn end(&self, rank: Rank, QueuePair { nic, number, .. }: QueuePair) -> End {
         let mut site = self.site(rank);
         if self.whole_nodes {
@@ -178,16 +179,20 @@ impl Fabric {
         End { site, nic, number }
     }
 
+    #[inline]
     fn nic_of(&self, End { site, nic, .. }: End) -> Option<u32> {
         let kind = self.node_kind(site.node);
         if self.whole_nodes {
             return nic.checked_rem(kind.nics);
         }
         let near = kind.nearness().nics(site.gpu);
-        near.get((nic as usize).checked_rem(near.len())?).copied()
+        near.get(nic as usize)
+            .or_else(|| near.get((nic as usize).checked_rem(near.len())?))
+            .copied()
     }
 
     /// Runs `walk`, which appends links by their number within the node, and renumbers those.
+    #[inline]
     fn in_node<T>(
         &self,
         node: Node,
@@ -235,6 +240,7 @@ impl Fabric {
     }
 
     /// The NICs by which a message leaves and enters.
+    #[inline]
     fn usual_nics(&self, [from, to]: [End; 2]) -> Option<[u32; 2]> {
         let (exit, entry) = (self.nic_of(from)?, self.nic_of(to)?);
         let (from, to) = (from.site, to.site);
@@ -376,6 +382,7 @@ impl Fabric {
     }
 
     /// The mean over the route's paths.
+    #[inline]
     fn latency(&self, links: &[LinkShare]) -> Time {
         let (mut whole, mut spread) = (Time::ZERO, 0.0);
         for &LinkShare { link, weight } in links {

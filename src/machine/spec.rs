@@ -30,6 +30,8 @@ pub(super) struct Spec {
     _version: IgnoredAny,
     pub(super) name: Option<String>,
     pub(super) description: Option<String>,
+    /// Links are shared exactly however long that takes to simulate.
+    pub(super) exact: bool,
     pub(super) flat: Option<FlatSpec>,
     pub(super) gpu: Option<Gpu>,
     pub(super) class: BTreeMap<String, ClassSpec>,

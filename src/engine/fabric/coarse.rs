@@ -64,6 +64,7 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         let limit = rates.fold(flow.bytes / flow.duration.as_ps() as f64, f64::min);
         self.flows_changed = true;
         self.sharing.start(
+            self.now,
             id | COARSE,
             Demand { bytes: flow.bytes, limit, detour_limit: None },
             &links,

@@ -25,12 +25,15 @@ pub(crate) struct IdleFlow {
 }
 
 /// One link's part of a flow that takes no detour.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct LinkUse {
     pub(crate) link: Link,
     pub(crate) bytes: f64,
     /// How long those keep the link busy.
     pub(crate) busy_ps: f64,
+    /// How many times the flow's latency includes the link's: less than once where a route spreads.
+    /// Not known for a coarse collective, and then zero.
+    pub(crate) hops: f64,
 }
 
 pub(crate) struct IdleFlows<'a> {
@@ -59,7 +62,7 @@ impl<'a> IdleFlows<'a> {
         let busy = |share: &LinkShare| {
             let (link, weight) = (share.link, f64::from(share.weight));
             let busy_ps = cost.demand.bytes * weight / self.costs.capacities()[link];
-            LinkUse { link, bytes: cost.wire_bytes as f64 * weight, busy_ps }
+            LinkUse { link, bytes: cost.wire_bytes as f64 * weight, busy_ps, hops: weight }
         };
         Some(IdleFlow {
             overhead: cost.overhead,
@@ -77,7 +80,7 @@ impl<'a> IdleFlows<'a> {
         let mut links = BTreeMap::new();
         for flow in &collective.flows {
             for &LinkLoad { link, weight, bytes } in &flow.links {
-                let sum = links.entry(link).or_insert(LinkUse { link, bytes: 0.0, busy_ps: 0.0 });
+                let sum = links.entry(link).or_insert(LinkUse { link, ..LinkUse::default() });
                 sum.bytes += bytes as f64;
                 sum.busy_ps += flow.bytes * f64::from(weight) / self.costs.capacities()[link];
             }

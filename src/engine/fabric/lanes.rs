@@ -94,7 +94,8 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
 
     pub(super) fn stream(&mut self, work: u32) -> Result<()> {
         let cost = self.costs.of(self.local_work[work].task)?;
-        self.start_flow(work | LOCAL, &cost)
+        self.count_on_links(&cost);
+        self.start_priced_flow(work | LOCAL, cost.demand)
     }
 
     pub(super) fn end_stream(&mut self, work: u32) {

@@ -5,6 +5,7 @@
 //! which message reaches it first.
 
 use super::sharing::Sharing;
+use super::short_route::ShortRoute;
 use super::{Engine, Event, Task};
 use crate::base::ids::Rank;
 use crate::engine::matching::{self, Envelope};
@@ -12,11 +13,14 @@ use crate::engine::observer::{Flight, Observer, Work};
 use crate::schedule::{Kind, Op, OpId, Transport};
 use crate::{Bytes, Operation, Result, Schedule, Time};
 
+/// It fills two cache lines.
 #[derive(Clone, Copy)]
+#[repr(align(64))]
 pub(super) struct Message {
     pub(super) send: Task,
     pub(super) to: Rank,
     pub(super) recv: Option<OpId>,
+    route: Option<ShortRoute>,
     queue: u32,
     /// The message that waits behind it there.
     next: u32,
@@ -56,10 +60,12 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         let lane_free = ready + cost.per_byte;
         self.report_hold(task, Work::Send, self.now..lane_free, cost.per_byte, noise);
         self.count_message(op.size(), cost.class);
+        self.count_on_links(&cost);
         let message = self.messages.insert(Message {
             send: task,
             to: Rank(op.peer()),
             recv: None,
+            route: ShortRoute::new(cost.demand, self.contested_links()),
             queue: self.send_queues.of(
                 self.lane_of(task),
                 self.costs.links()[0].link,
@@ -188,6 +194,10 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
             && let Some(queue) = self.send_queues.assign(interleaver, to, self.now, gap)
         {
             self.send_queues.waiting(interleaver).pop_front();
+            self.send_queues
+                .waiting(interleaver)
+                .front()
+                .inspect(|&&it| self.messages.prefetch(it));
             self.messages[id].queue = queue;
             self.join_queue(id)?;
         }
@@ -222,9 +232,11 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
 
     fn depart(&mut self, id: u32) -> Result<()> {
         self.messages[id].departed = self.now;
-        // Pricing it again takes less than keeping the route of every message that waits.
+        if let Some(route) = self.messages[id].route {
+            return route.with(|demand, links| self.start_flow(id, demand, links));
+        }
         let cost = self.costs.of(self.messages[id].send)?;
-        self.start_flow(id, &cost)
+        self.start_priced_flow(id, cost.demand)
     }
 
     /// The last byte of a message has left.
@@ -232,6 +244,7 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         let message = &mut self.messages[id];
         (message.has_left, message.arrived) = (true, self.now + message.latency);
         let message = *message;
+        message.recv.inspect(|&recv| self.schedule.prefetch(recv));
         let queue = &mut self.send_queues[message.queue];
         (queue.free_at, queue.is_taken) = (self.now + message.gap, queue.waiting.is_some());
         let ahead = queue.last_sent.replace(message.send.op);

@@ -13,6 +13,7 @@ mod lookahead;
 mod messages;
 mod send_queues;
 mod sharing;
+mod short_route;
 mod slab;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -26,8 +27,9 @@ use lanes::{Lane, LocalWork};
 use messages::Message;
 use rustc_hash::FxHashMap;
 use send_queues::SendQueues;
-use sharing::{FairSharing, Sharing};
+use sharing::{Demand, FairSharing, Sharing};
 use slab::Slab;
+use smallvec::SmallVec;
 
 use super::dependencies::{Dependencies, precedence};
 use super::matching::Matcher;
@@ -37,7 +39,7 @@ use super::queue::{self, EventQueue};
 use super::tally::Tally;
 use super::{Outcome, Simulation};
 use crate::base::ids::Rank;
-use crate::machine::Fabric;
+use crate::machine::{Fabric, LinkShare};
 use crate::schedule::{Kind, OpId};
 use crate::{Result, Schedule, Time};
 
@@ -106,6 +108,8 @@ struct Engine<'a, O, S> {
     send_queues: SendQueues,
     sharing: S,
     flows_changed: bool,
+    /// For each link, whether sharing can leave it out.
+    is_redundant: Vec<bool>,
     link_bytes: Vec<u64>,
     class_bytes: Vec<u64>,
     finish_times: Vec<Time>,
@@ -127,11 +131,13 @@ impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {
     fn new(simulation: &Simulation<'a>, fabric: &'a Fabric, observer: &'a mut O) -> Self {
         let schedule = simulation.schedule;
         let costs = Costs::new(schedule, fabric);
+        // A flow that stands for many need not take out of a switch what it puts in.
+        let is_aggregated = schedule.is_coarse() || schedule.folding().is_some();
         Self {
             schedule,
             noise: simulation.noise,
             observer,
-            sharing: S::new(costs.capacities().iter().copied()),
+            sharing: S::new(costs.capacities(), fabric.is_exact()),
             costs,
             now: Time::ZERO,
             queue: EventQueue::new(),
@@ -148,6 +154,10 @@ impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {
             unannounced: FxHashMap::default(),
             send_queues: SendQueues::default(),
             flows_changed: false,
+            is_redundant: match S::SKIPS_LINKS && !is_aggregated {
+                true => fabric.redundant_links(),
+                false => vec![false; fabric.links().len()],
+            },
             link_bytes: vec![0; fabric.links().len()],
             class_bytes: vec![0; fabric.classes().len()],
             finish_times: vec![Time::ZERO; schedule.ranks() as usize],
@@ -220,24 +230,42 @@ impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {
     fn end_flows(&mut self, owners: &mut Vec<u32>) -> Result<()> {
         self.flows_changed = true;
         self.sharing.finish(self.now, owners);
+        self.sharing.upcoming_owner().inspect(|&owner| self.messages.prefetch(owner));
         owners.drain(..).try_for_each(|owner| {
             self.end_flow(owner)?;
             self.admit_released()
         })
     }
 
-    /// Sets the bytes that `costs` priced last moving.
-    fn start_flow(&mut self, owner: u32, cost: &Cost) -> Result<()> {
+    /// Counts the bytes that `costs` priced last on their links.
+    #[inline]
+    fn count_on_links(&mut self, cost: &Cost) {
         for share in self.costs.links() {
             let bytes = &mut self.link_bytes[share.link];
             *bytes = bytes.saturating_add(share.of(cost.wire_bytes));
         }
-        if cost.demand.bytes == 0.0 {
+    }
+
+    /// The links that `costs` priced last, without those that can never be overloaded.
+    #[inline]
+    fn contested_links(&self) -> impl Iterator<Item = LinkShare> {
+        self.costs.links().iter().copied().filter(|share| !self.is_redundant[share.link])
+    }
+
+    #[inline]
+    fn start_flow(&mut self, owner: u32, demand: Demand, links: &[LinkShare]) -> Result<()> {
+        if demand.bytes == 0.0 {
             return self.end_flow(owner);
         }
         self.flows_changed = true;
-        self.sharing.start(owner, cost.demand, self.costs.links());
+        self.sharing.start(self.now, owner, demand, links);
         Ok(())
+    }
+
+    /// Sets the bytes that `costs` priced last moving.
+    fn start_priced_flow(&mut self, owner: u32, demand: Demand) -> Result<()> {
+        let links: SmallVec<[LinkShare; 16]> = self.contested_links().collect();
+        self.start_flow(owner, demand, &links)
     }
 
     fn end_flow(&mut self, owner: u32) -> Result<()> {
@@ -309,6 +337,8 @@ impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {
             is_rendezvous,
             self.finish_times,
         )?;
-        Ok(Outcome { link_bytes: self.link_bytes, class_bytes: self.class_bytes, ..outcome })
+        let (link_bytes, class_bytes) = (self.link_bytes, self.class_bytes);
+        let is_approximate = self.sharing.is_approximate();
+        Ok(Outcome { link_bytes, class_bytes, is_approximate, ..outcome })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::base::memory::{prefetch, reserve_large};
+use crate::base::memory::{prefetch_whole, reserve_large};
 
 /// The slot freed last, which is likeliest to be in the cache, is used first.
 pub(super) struct Slab<T> {
@@ -28,11 +28,9 @@ impl<T: Copy> Slab<T> {
         self.slots.len() as u32 - 1
     }
 
-    /// Starts loading a record that may straddle two cache lines.
     #[inline]
     pub(super) fn prefetch(&self, index: u32) {
-        prefetch(&self.slots, index as usize);
-        prefetch(&self.slots, index as usize + 1);
+        prefetch_whole(&self.slots, index as usize);
     }
 
     #[inline]

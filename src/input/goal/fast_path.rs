@@ -1,5 +1,5 @@
-//! A hand-written scanner for lines as generators write them: numbered labels, single spaces, lower
-//! case and numbers of up to eight digits. It is only a fast path: `grammar` defines the language
+//! A hand-written scanner for lines as generators write them: numbered labels or none, single spaces,
+//! lower case and numbers of up to eight digits. It is only a fast path: `grammar` defines the language
 //! and reads every other line, and a property test holds the two equal.
 
 use super::grammar::Statement;
@@ -18,8 +18,8 @@ struct Cursor<'a> {
 #[inline(always)]
 pub(super) fn scan_line(text: &[u8]) -> Option<(Statement<'static>, usize)> {
     let mut cursor = Cursor { window: text.first_chunk()?, position: 0 };
-    let label = cursor.label(b"l")?;
-    let statement = if cursor.skip(b": ") {
+    let label = if cursor.window[0] == b'l' { cursor.label(b"l")? } else { Label::None };
+    let statement = if label == Label::None || cursor.skip(b": ") {
         Statement::Operation(label, cursor.operation()?)
     } else {
         let on_start = cursor.skip(b" i");
@@ -104,7 +104,9 @@ mod tests {
     use super::super::grammar::statement;
     use super::*;
 
-    const FORMS: [&str; 7] = [
+    const FORMS: [&str; 9] = [
+        "send #b to # tag #\n",
+        "calc #\r\n",
         "l#: send #b to # tag #\n",
         "l#: recv #b from # tag # cpu # nic #\r\n",
         "l#: send #b to # nic #\n",
@@ -118,7 +120,7 @@ mod tests {
     fn the_scanner_agrees_with_the_grammar() {
         let mut random = ChaCha8Rng::seed_from_u64(1);
         let mut read = [0; FORMS.len()];
-        for (index, form) in FORMS.iter().enumerate().cycle().take(30_000) {
+        for (index, form) in FORMS.iter().enumerate().cycle().take(40_000) {
             let mut text = Vec::new();
             for byte in form.bytes() {
                 let count = if byte == b'#' { random.random_range(1..10) } else { 1 };

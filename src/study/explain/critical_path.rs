@@ -9,6 +9,8 @@ use serde::{Serialize, Serializer};
 
 use super::{Recording, walk};
 use crate::Time;
+use crate::engine::fabric::{IdleFlows, LinkUse};
+use crate::machine::Machine;
 use crate::schedule::OpId;
 
 /// What time on the critical path is spent on.
@@ -144,6 +146,25 @@ impl CriticalPath {
         let mut causes = Causes::default();
         self.segments.iter().for_each(|segment| causes += segment.causes);
         causes
+    }
+
+    /// How many latencies of the links of a class, or of any link, lie on the path.
+    pub(super) fn latencies(&self, run: &Recording<'_>, class: Option<u32>) -> f64 {
+        let fabric = match run.machine {
+            Machine::Fabric(fabric) => fabric,
+            Machine::Flat(flat) => {
+                return self.causes().time(Cause::Latency).as_ns() / flat.latency.as_ns().max(1e-3);
+            }
+        };
+        let mut flows = IdleFlows::new(run.schedule, fabric);
+        let is_counted = |it: &&LinkUse| class.is_none_or(|c| fabric.links()[it.link].class == c);
+        let of_segment = |segment: &Segment| {
+            let time = Some(segment.causes.time(Cause::Latency)).filter(|&it| it > Time::ZERO)?;
+            let flow = flows.of(segment.rank, segment.op)?;
+            let hops: f64 = flow.links.iter().filter(is_counted).map(|it| it.hops).sum();
+            Some(hops * time.as_ns() / flow.latency.max(Time::from_ps(1)).as_ns())
+        };
+        self.segments.iter().filter_map(of_segment).fold(0.0, |sum, count| sum + count)
     }
 
     /// The segments added up by operation, the longest first.

@@ -24,21 +24,33 @@ impl<F: Fn(f64) -> f64> Curve<F> {
         Self { evaluate, samples: vec![(0.0, at_zero)], grain }
     }
 
+    /// Adds a value that was worked out elsewhere.
+    pub(super) fn with_sample(mut self, argument: f64, value: f64) -> Self {
+        let index = self.samples.partition_point(|sample| sample.0 < argument);
+        self.samples.insert(index, (argument, value));
+        self
+    }
+
     /// The slope just above zero: one that two stretches of length `step` agree on, so that a jump
     /// in one of them is not taken for it. Longer steps follow if there is none.
-    pub(super) fn slope(&mut self, step: f64) -> f64 {
+    pub(super) fn slope(&mut self, step: f64) -> Option<f64> {
         let agree = |a: f64, b: f64| (a - b).abs() <= 0.02 * a.abs().max(b.abs());
         for step in [step, 8.0 * step, 64.0 * step] {
             let mut slopes: Vec<f64> = Vec::new();
             for start in [0.0, step, 2.0 * step] {
                 let slope = (self.at(start + step) - self.at(start)) / step;
                 if let Some(&earlier) = slopes.iter().find(|&&earlier| agree(earlier, slope)) {
-                    return earlier;
+                    return Some(earlier);
                 }
                 slopes.push(slope);
             }
         }
-        (self.at(192.0 * step) - self.at(0.0)) / (192.0 * step)
+        None
+    }
+
+    /// The mean slope from zero to `argument`.
+    pub(super) fn mean_slope(&mut self, argument: f64) -> f64 {
+        (self.at(argument) - self.at(0.0)) / argument
     }
 
     /// The largest argument that was found to keep the function within `rise` of its start, below
@@ -109,7 +121,7 @@ mod tests {
     #[test]
     fn a_line_takes_two_runs_for_its_slope_and_one_for_a_crossing() {
         let mut line = curve(|x| 1e6 + 4.0 * x);
-        assert_eq!(line.slope(10.0), 4.0);
+        assert_eq!(line.slope(10.0), Some(4.0));
         assert!((9990.0..=10_000.0).contains(&line.crossing(4e4, 1e7).unwrap()));
         assert_eq!(line.samples.len(), 1 + 3);
     }
@@ -117,7 +129,7 @@ mod tests {
     #[test]
     fn slack_is_used_up_before_the_rise_begins() {
         let mut stick = curve(|x| (3.0 * x).max(1e6));
-        assert_eq!(stick.slope(10.0), 0.0);
+        assert_eq!(stick.slope(10.0), Some(0.0));
         let crossing = stick.crossing(2e4, 1e7).unwrap();
         assert!((339_660.0..=340_000.0).contains(&crossing), "{crossing}");
     }
@@ -125,8 +137,13 @@ mod tests {
     #[test]
     fn a_jump_is_no_slope_but_it_is_a_crossing() {
         let mut step = curve(|x| 1e6 + 2.0 * x + if x > 3.0 { 5e4 } else { 0.0 });
-        assert_eq!(step.slope(10.0), 2.0);
+        assert_eq!(step.slope(10.0), Some(2.0));
         assert_eq!(step.crossing(1e4, 1e7), Some(3.0));
+    }
+
+    #[test]
+    fn a_function_that_is_all_jumps_has_no_slope() {
+        assert_eq!(curve(|x| 1e6 + 1e4 * (x * x).sin()).slope(10.0), None);
     }
 
     #[test]

@@ -76,7 +76,7 @@ fn add_loads(
         for op in run.schedule.op_ids(rank).filter(|&op| run.last_joiner(op) == op) {
             let Some(flow) = flows.of(rank, op) else { continue };
             let (start, end) = interval(run, op, &flow);
-            for &LinkUse { link, bytes, busy_ps } in flow.links.iter().filter(|_| start < end) {
+            for &LinkUse { link, bytes, busy_ps, .. } in flow.links.iter().filter(|_| start < end) {
                 let Some(windows) = windows.get_mut(&link) else { continue };
                 expected_bytes[link] += bytes;
                 let first = windows.partition_point(|window| window.end <= start);

@@ -27,6 +27,7 @@ use culprits::SlowLinks;
 pub use overlap::Overlap;
 pub(crate) use recording::Recording;
 use rerun::Job;
+use sensitivity::Baseline;
 pub(crate) use sensitivity::SLOWDOWNS;
 pub use sensitivity::{Sensitivity, Tolerance};
 use serde::Serialize;
@@ -41,6 +42,9 @@ const EXPECTED_RERUNS: u64 = 12;
 
 const STALE_COARSE: &str = "a pipe cannot be read again, so its coarse collectives keep their times \
     in the reruns, and culprits and sensitivities are too low; give a file, or --detail full";
+
+const ROUGH_TOLERANCES: &str = "among so many contending transfers, any small change can move the \
+    makespan by 1 % either way, so the tolerances for 1 and 2 % are rough";
 
 /// What [`explain`](explain()) looks into.
 #[derive(Clone, Debug)]
@@ -144,16 +148,25 @@ pub(crate) fn explain_with(
 ) -> Result<ExplainAnswer> {
     let (prepared, top) = (PreparedRun::new(&request.run)?, request.top);
     let (simulation, schedule) = (prepared.simulation(), &prepared.schedule);
-    let run = Recording::of(&simulation).map_err(|it| it.with_warnings(schedule.warnings()))?;
-    let path = CriticalPath::of(&run);
+    let job = Job { request: &request.run, simulation };
+    let record = || {
+        let run = Recording::of(&simulation)?;
+        let path = CriticalPath::of(&run);
+        Ok((Blame::of(&run, &path), path, run))
+    };
+    let (recorded, with_latency_step): (Result<_>, _) =
+        rayon::join(record, || sensitivity::with_latency_step(job));
+    let (blame, path, run) = recorded.map_err(|it| it.with_warnings(schedule.warnings()))?;
     draw(&run, &path)?;
 
-    let job = Job { request: &request.run, simulation };
     let mut warnings = [schedule.warnings(), run.outcome.warnings()].concat();
     if schedule.is_coarse() && !job.can_be_read_again() {
         warnings.push(STALE_COARSE.to_owned());
     }
-    let (blame, slow) = (Blame::of(&run, &path), SlowLinks::of(&run));
+    if run.outcome.is_approximate && !request.quick {
+        warnings.push(ROUGH_TOLERANCES.to_owned());
+    }
+    let slow = SlowLinks::of(&run);
     let rankings = blame.rankings(&run, |link| slow.contains(link));
     let (culprits, repaired_makespan) = culprits::find(job, &run, &path, &blame, &slow).unzip();
     let reruns = AtomicU64::new(0);
@@ -161,13 +174,11 @@ pub(crate) fn explain_with(
         let done = reruns.fetch_add(1, Ordering::Relaxed) + 1;
         request.run.progress.report(done, (done + 1).next_multiple_of(EXPECTED_RERUNS), "reruns");
     };
-    let sensitivities = match request.quick {
-        true => Vec::new(),
-        false => Sensitivity::of_each_class(job, &run.outcome, &count),
-    };
+    let baseline = Baseline { job, run: &run, path: &path, with_latency_step };
+    let sensitivities = if request.quick { Vec::new() } else { baseline.sensitivities(&count) };
     let latency_sensitivity = match sensitivities.first() {
         Some(all_links) => all_links.latency,
-        None => Sensitivity::to_latency(job, &run.outcome),
+        None => baseline.latency_sensitivity(),
     };
     let traffic = run.fabric().map(|fabric| Traffic::new(fabric, &run.outcome));
     let operations = path.by_operation().into_iter().take(top);

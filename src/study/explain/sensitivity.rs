@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::curve::Curve;
 use super::rerun::Job;
+use super::{CriticalPath, Recording};
 use crate::machine::{Fabric, Machine};
 use crate::{LogGops, Outcome, PerByte, Time};
 
@@ -43,18 +44,27 @@ pub struct Tolerance {
     pub lost_bandwidth: Option<f64>,
 }
 
-impl Sensitivity {
+/// A job that has been run and recorded, to which its reruns are compared.
+pub(super) struct Baseline<'a> {
+    pub(super) job: Job<'a>,
+    pub(super) run: &'a Recording<'a>,
+    pub(super) path: &'a CriticalPath,
+    /// What [`with_latency_step`] gave.
+    pub(super) with_latency_step: f64,
+}
+
+/// The makespan with a little more latency on all links. Every explanation needs this rerun, and it
+/// needs nothing from the first run.
+pub(super) fn with_latency_step(job: Job<'_>) -> f64 {
+    makespan(job, None, Time::from_ps_f64(LATENCY_STEP), 0.0)
+}
+
+impl Baseline<'_> {
     /// All links together, then each class that carried anything. `on_run` is called after each rerun.
-    pub(super) fn of_each_class(
-        job: Job<'_>,
-        baseline: &Outcome,
-        on_run: &(dyn Fn() + Sync),
-    ) -> Vec<Self> {
-        let reruns = |class| Reruns { job, class, baseline: baseline.makespan(), on_run };
-        let Machine::Fabric(fabric) = job.simulation.machine else {
-            return vec![reruns(None).run()];
-        };
-        let classes = used_classes(fabric, baseline);
+    pub(super) fn sensitivities(&self, on_run: &(dyn Fn() + Sync)) -> Vec<Sensitivity> {
+        let reruns = |class| Reruns { baseline: self, class, on_run };
+        let Some(fabric) = self.run.fabric() else { return vec![reruns(None).run()] };
+        let classes = used_classes(fabric, &self.run.outcome);
         let parts = classes.iter().copied().map(Some).filter(|_| classes.len() > 1);
         let all: Vec<_> = [None].into_iter().chain(parts).map(reruns).collect();
         let mut results = all.par_iter().map(Reruns::run).collect::<Vec<_>>();
@@ -68,9 +78,13 @@ impl Sensitivity {
     }
 
     /// The makespan gained per unit of latency on all links, with no search for tolerances.
-    pub(super) fn to_latency(job: Job<'_>, baseline: &Outcome) -> f64 {
-        let reruns = Reruns { job, class: None, baseline: baseline.makespan(), on_run: &|| () };
-        reruns.latency_curve().slope(LATENCY_STEP)
+    pub(super) fn latency_sensitivity(&self) -> f64 {
+        let reruns = Reruns { baseline: self, class: None, on_run: &|| () };
+        reruns.latency_slope(&mut reruns.latency_curve())
+    }
+
+    fn makespan(&self) -> f64 {
+        self.run.outcome.makespan().as_ps() as f64
     }
 }
 
@@ -85,26 +99,36 @@ fn used_classes(fabric: &Fabric, outcome: &Outcome) -> Vec<u32> {
     classes
 }
 
-/// Picoseconds: small beside any latency, and large beside the rounding of a run.
-const LATENCY_STEP: f64 = 1000.0;
+/// Picoseconds: small beside any latency, and large beside the rounding of a run. It is prime, so
+/// that a jump of the makespan is seldom a multiple of it.
+const LATENCY_STEP: f64 = 997.0;
 const STRETCH_STEP: f64 = 0.002;
+/// Wide enough to see past the jumps of a makespan that has no steady slope.
+const WIDE_STRETCH: f64 = 192.0 * STRETCH_STEP;
 
 /// Runs of one schedule with one class of links changed, or all of them.
 struct Reruns<'a> {
-    job: Job<'a>,
+    baseline: &'a Baseline<'a>,
     class: Option<u32>,
-    baseline: Time,
     on_run: &'a (dyn Fn() + Sync),
 }
 
 impl Reruns<'_> {
     fn run(&self) -> Sensitivity {
-        let baseline = self.baseline.as_ps() as f64;
+        let baseline = self.baseline.makespan();
         // A message that takes this long ends the run too late, whatever else happens.
         let too_long = (2.0 * baseline).clamp(LATENCY_STEP, 1e18);
         let ((latency, added), (bandwidth, stretches)) = rayon::join(
-            || self.slope_and_tolerances(self.latency_curve(), LATENCY_STEP, too_long),
-            || self.slope_and_tolerances(self.bandwidth_curve(), STRETCH_STEP, MOST_STRETCH),
+            || {
+                let mut curve = self.latency_curve();
+                (self.latency_slope(&mut curve), self.crossings(curve, too_long))
+            },
+            || {
+                let mut curve = self.bandwidth_curve();
+                let slope = self.steady_slope(&mut curve, STRETCH_STEP);
+                let slope = slope.unwrap_or_else(|| curve.mean_slope(WIDE_STRETCH));
+                (slope, self.crossings(curve, MOST_STRETCH))
+            },
         );
         let tolerances = (0..SLOWDOWNS.len()).map(|index| Tolerance {
             slowdown: SLOWDOWNS[index],
@@ -119,51 +143,71 @@ impl Reruns<'_> {
         }
     }
 
-    fn slope_and_tolerances(
+    fn latency_slope(&self, curve: &mut Curve<impl Fn(f64) -> f64>) -> f64 {
+        // A path crosses a whole number of links, so such a slope needs no second run to confirm it.
+        let first = curve.mean_slope(LATENCY_STEP);
+        if first >= 0.0 && first.fract() == 0.0 {
+            return first;
+        }
+        let Baseline { run, path, .. } = self.baseline;
+        self.steady_slope(curve, LATENCY_STEP).unwrap_or_else(|| path.latencies(run, self.class))
+    }
+
+    /// Approximate sharing makes the makespan jump at every small change, so it shows no slope.
+    fn steady_slope(&self, curve: &mut Curve<impl Fn(f64) -> f64>, step: f64) -> Option<f64> {
+        if self.baseline.run.outcome.is_approximate { None } else { curve.slope(step) }
+    }
+
+    fn crossings(
         &self,
         mut curve: Curve<impl Fn(f64) -> f64>,
-        step: f64,
         limit: f64,
-    ) -> (f64, [Option<f64>; SLOWDOWNS.len()]) {
-        let (slope, mut crossings) = (curve.slope(step), [None; SLOWDOWNS.len()]);
-        for (crossing, slowdown) in crossings.iter_mut().zip(SLOWDOWNS) {
-            *crossing = curve.crossing(slowdown * self.baseline.as_ps() as f64, limit);
-        }
-        (slope, crossings)
+    ) -> [Option<f64>; SLOWDOWNS.len()] {
+        SLOWDOWNS.map(|slowdown| curve.crossing(slowdown * self.baseline.makespan(), limit))
     }
 
     /// The makespan by the latency added, both in picoseconds.
     fn latency_curve(&self) -> Curve<impl Fn(f64) -> f64> {
         let makespan = |added| self.makespan(Time::from_ps_f64(added), 0.0);
-        Curve::new(self.baseline.as_ps() as f64, 1.0, makespan)
+        let curve = Curve::new(self.baseline.makespan(), 1.0, makespan);
+        match self.class {
+            None => curve.with_sample(LATENCY_STEP, self.baseline.with_latency_step),
+            Some(_) => curve,
+        }
     }
 
     /// The makespan by the share that bytes take longer.
     fn bandwidth_curve(&self) -> Curve<impl Fn(f64) -> f64> {
-        Curve::new(self.baseline.as_ps() as f64, 1e-6, |stretch| self.makespan(Time::ZERO, stretch))
+        Curve::new(self.baseline.makespan(), 1e-6, |stretch| self.makespan(Time::ZERO, stretch))
     }
 
     fn makespan(&self, added: Time, stretch: f64) -> f64 {
-        let machine = match self.job.simulation.machine {
-            Machine::Flat(flat) => Machine::Flat(LogGops {
-                latency: flat.latency + added,
-                gap_per_byte: PerByte::from_ns(flat.gap_per_byte.as_ns() * (1.0 + stretch)),
-                ..*flat
-            }),
-            Machine::Fabric(fabric) => {
-                let mut fabric = fabric.clone();
-                for class in 0..fabric.classes().len() as u32 {
-                    if self.class.is_none_or(|studied| studied == class) {
-                        fabric.add_latency(class, added);
-                        fabric.scale_class(class, 1.0, 1.0 / (1.0 + stretch));
-                    }
-                }
-                Machine::Fabric(fabric)
-            }
-        };
-        let makespan = self.job.rerun(&machine);
+        let makespan = makespan(self.baseline.job, self.class, added, stretch);
         (self.on_run)();
-        // With wildcards, another order of arrival can deadlock, which counts as an endless run.
-        makespan.unwrap_or(Time::OVERFLOW).as_ps() as f64
+        makespan
     }
+}
+
+/// In picoseconds, with `added` latency on the links of a class, or on all, and with their bytes
+/// taking longer by the share `stretch`.
+fn makespan(job: Job<'_>, studied: Option<u32>, added: Time, stretch: f64) -> f64 {
+    let machine = match job.simulation.machine {
+        Machine::Flat(flat) => Machine::Flat(LogGops {
+            latency: flat.latency + added,
+            gap_per_byte: PerByte::from_ns(flat.gap_per_byte.as_ns() * (1.0 + stretch)),
+            ..*flat
+        }),
+        Machine::Fabric(fabric) => {
+            let mut fabric = fabric.clone();
+            for class in 0..fabric.classes().len() as u32 {
+                if studied.is_none_or(|studied| studied == class) {
+                    fabric.add_latency(class, added);
+                    fabric.scale_class(class, 1.0, 1.0 / (1.0 + stretch));
+                }
+            }
+            Machine::Fabric(fabric)
+        }
+    };
+    // With wildcards, another order of arrival can deadlock, which counts as an endless run.
+    job.rerun(&machine).unwrap_or(Time::OVERFLOW).as_ps() as f64
 }

@@ -9,7 +9,7 @@ use crate::engine::fabric::tests::properties as on_fabric;
 use crate::engine::flat::tests as on_flat;
 use crate::machine::Machine;
 use crate::schedule::Kind;
-use crate::{LogGops, PerByte, Schedule, Time};
+use crate::{Bytes, LogGops, Operation, PerByte, Schedule, Time};
 
 /// The path of a run that finishes, checked to fill it without a gap.
 fn path_of(schedule: &Schedule, machine: &Machine) -> Option<CriticalPath> {
@@ -74,4 +74,22 @@ fn on_a_fabric_only_what_moves_bytes_queues() {
             assert!(!queues || moves_bytes, "seed {seed}");
         }
     }
+}
+
+#[test]
+fn the_path_counts_the_latencies_of_each_class() {
+    // From GPU to NIC and back, and four cables by way of the spine.
+    let fabric = on_fabric::cluster();
+    let network = fabric.classes().iter().position(|class| class.name == "network").unwrap() as u32;
+    let schedule = Schedule::build(12, |rank, program| match rank {
+        0 => _ = program.add(Operation::send(Bytes(50_000), 11)),
+        11 => _ = program.add(Operation::recv(Bytes(50_000), 0)),
+        _ => {}
+    });
+    let (schedule, machine) = (schedule.unwrap(), Machine::Fabric(Box::new(fabric)));
+    let run = Recording::of(&Simulation::new(&schedule, &machine)).unwrap();
+    let latencies =
+        [None, Some(network)].map(|class| CriticalPath::of(&run).latencies(&run, class));
+    // A rendezvous crosses the route three times.
+    assert_eq!(latencies, [3.0 * 6.0, 3.0 * 4.0]);
 }

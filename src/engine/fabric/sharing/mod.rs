@@ -3,29 +3,43 @@
 //! A flow is a fluid: it holds all its links at once and has no packets. It puts a weight on each
 //! link: the bytes that the link carries for each byte of the flow. Its rate is set by its own
 //! limit or by one link, its bottleneck, which is full and gives no other flow a higher rate.
-//! [`filling`] restores that state after a change, and this file turns rates into times.
+//! [`filling`] restores that state after a change, [`links`] says how soon it must, and this file
+//! turns rates into times.
 //!
 //! A flow that stands for `n` equal transfers over a link has weight `n` there and the rate of one
 //! of them, and so takes the same share from other traffic as they would.
 
+mod claims;
 mod detours;
 mod filling;
+mod flow;
+mod links;
 #[cfg(test)]
 pub(super) mod reference;
 #[cfg(test)]
 mod tests;
+mod users;
 
-use std::cmp::Reverse;
-
-use priority_queue::PriorityQueue;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use crate::Time;
 use crate::base::ids::Link;
+use crate::base::memory::prefetch_whole;
 use crate::engine::queue::{Event, EventQueue};
 use crate::machine::LinkShare;
 pub(super) use detours::Detours;
-use filling::{Allocation, FlowId, nearly_equal};
+use filling::Allocation;
+use flow::{FlowId, OWN_LIMIT, Role};
+use links::round_time_within;
+
+/// How far a link's backlog may put a flow ahead or behind, as a part of its size, once exact
+/// sharing has become too slow.
+const TOLERANCE: f64 = 0.03;
+/// Up to this many flows at once, sharing stays exact.
+const FEW_FLOWS: usize = 256;
+/// With more, it stays exact until it has weighed this many claims, and this many for each flow.
+const FREE_WORK: u64 = 1 << 17;
+const WORK_PER_FLOW: u64 = 32;
 
 /// What a flow asks for. Rates are bytes a picosecond.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,10 +53,13 @@ pub(super) struct Demand {
 
 /// A way to share links. The tests hold the fast one to a slow one.
 pub(super) trait Sharing {
-    fn new(capacities: impl Iterator<Item = f64>) -> Self;
+    /// Whether flows may leave out the links that can never be overloaded.
+    const SKIPS_LINKS: bool = true;
 
-    /// Starts a flow at the time of the next call to `settle`.
-    fn start(&mut self, owner: u32, demand: Demand, links: &[LinkShare]);
+    fn new(capacities: &[f64], must_be_exact: bool) -> Self;
+
+    /// Starts a flow. `settle` must follow before time moves on.
+    fn start(&mut self, now: Time, owner: u32, demand: Demand, links: &[LinkShare]);
 
     /// Ends the flows that are done at `now`, and adds their owners to `owners` in rising order.
     fn finish(&mut self, now: Time, owners: &mut Vec<u32>);
@@ -59,43 +76,25 @@ pub(super) trait Sharing {
 
     /// For the first links, the bytes that detours have added to each, or taken off it.
     fn rerouted_bytes(&self) -> &[f64];
-}
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Role {
-    #[default]
-    Alone,
-    MayDetour,
-    /// The shortest route of a flow that has detours.
-    Main,
-    /// Its `owner` is the main flow.
-    Detour,
-}
+    /// Whether it has given up exact shares for speed.
+    fn is_approximate(&self) -> bool {
+        false
+    }
 
-/// How far a flow has come.
-#[derive(Clone, Copy, Debug, Default)]
-struct Progress {
-    owner: u32,
-    role: Role,
-    /// The bytes that were left at `since`, and the rate from then on.
-    bytes: f64,
-    since: Time,
-    rate: f64,
-    end: Time,
-    /// The time of its entry in `alarms`.
-    alarm: Option<Time>,
+    /// The owner of a flow that is likely to end soon, to prefetch for.
+    fn upcoming_owner(&self) -> Option<u32> {
+        None
+    }
 }
 
 /// Sharing that touches only the flows whose rate a change alters.
 pub(super) struct FairSharing {
     allocation: Allocation,
-    progress: Vec<Progress>,
-    /// For each bottleneck, the first end among the flows that it limits.
-    bottlenecks: PriorityQueue<Link, Reverse<Time>, FxBuildHasher>,
-    /// The ends of flows that run at their own limit. If such a flow is slowed down, its entry
-    /// stays, and is replaced when it comes due.
+    /// An entry is stale unless its time is its flow's `alarm`.
     alarms: EventQueue<FlowId>,
-    ended: Vec<FlowId>,
+    must_be_exact: bool,
+    flows_started: u64,
     /// Whether any flow so far could take detours.
     is_adaptive: bool,
     /// By main flow.
@@ -104,55 +103,49 @@ pub(super) struct FairSharing {
 }
 
 impl Sharing for FairSharing {
-    fn new(capacities: impl Iterator<Item = f64>) -> Self {
+    fn new(capacities: &[f64], must_be_exact: bool) -> Self {
         Self {
             allocation: Allocation::new(capacities),
-            progress: Vec::new(),
-            bottlenecks: PriorityQueue::default(),
             alarms: EventQueue::new(),
-            ended: Vec::new(),
+            must_be_exact,
+            flows_started: 0,
             is_adaptive: false,
             detours: FxHashMap::default(),
             rerouted: Vec::new(),
         }
     }
 
-    fn start(&mut self, owner: u32, demand: Demand, links: &[LinkShare]) {
+    #[inline]
+    fn start(&mut self, now: Time, owner: u32, demand: Demand, links: &[LinkShare]) {
         let role = if demand.detour_limit.is_some() { Role::MayDetour } else { Role::Alone };
         self.is_adaptive |= role == Role::MayDetour;
-        let progress = Progress { owner, role, bytes: demand.bytes, ..Progress::default() };
-        self.add_flow(links, demand.detour_limit.unwrap_or(demand.limit), progress);
+        self.flows_started += 1;
+        self.allocation.links.set_time(now);
+        let limit = demand.detour_limit.unwrap_or(demand.limit);
+        let id = self.allocation.add(links, limit, demand.bytes);
+        let flow = &mut self.allocation.flows[id as usize];
+        (flow.owner, flow.role) = (owner, role);
     }
 
     fn finish(&mut self, now: Time, owners: &mut Vec<u32>) {
-        while let Some((link, _)) = self.bottlenecks.pop_if(|_, end| end.0 <= now) {
-            let done = |flow: &FlowId| {
-                let Progress { end, role, .. } = self.progress[*flow as usize];
-                end <= now && role != Role::Detour
-            };
-            self.ended.extend(self.allocation.held_by(link).filter(done));
-        }
+        self.allocation.links.set_time(now);
         while self.alarms.next_time().is_some_and(|time| time <= now)
-            && let Some(Event { time, what: flow, .. }) = self.alarms.pop()
+            && let Some(Event { time, what: id, .. }) = self.alarms.pop()
         {
-            let progress = &mut self.progress[flow as usize];
-            if progress.alarm.take_if(|alarm| *alarm == time).is_some()
-                && self.allocation.bottleneck(flow).is_none()
-            {
-                if progress.end <= now { self.ended.push(flow) } else { self.set_alarm(flow) }
+            self.look_ahead();
+            let flow = &mut self.allocation.flows[id as usize];
+            if !flow.has_alarm || flow.alarm != time {
+                continue;
+            }
+            flow.has_alarm = false;
+            if flow.end > now {
+                self.set_alarm(id, now);
+            } else if self.allocation.is_overdrawn(id) {
+                self.allocation.mark_changed(id);
+            } else {
+                owners.push(self.end_flow(id, now));
             }
         }
-        for index in 0..self.ended.len() {
-            let flow = self.ended[index];
-            let progress = &mut self.progress[flow as usize];
-            progress.alarm = None;
-            owners.push(progress.owner);
-            if progress.role == Role::Main {
-                self.end_detours(flow, now);
-            }
-            self.allocation.remove(flow);
-        }
-        self.ended.clear();
         owners.sort_unstable();
     }
 
@@ -161,69 +154,92 @@ impl Sharing for FairSharing {
         now: Time,
         mut find_detours: impl FnMut(u32, Link) -> Option<Detours>,
     ) -> Option<Time> {
+        self.choose_tolerance();
         self.allocation.fill();
         while self.is_adaptive && self.start_detours(now, &mut find_detours) {
             self.allocation.fill();
         }
-        while let Some(flow) = self.allocation.changed_flows.pop() {
-            let (Progress { role, owner, .. }, mut rate) =
-                (self.progress[flow as usize], self.allocation.rate(flow));
-            match role {
-                Role::Detour => {
-                    self.update_detour(flow, now);
-                    self.allocation.touch(owner);
-                    continue;
-                }
-                Role::Main => rate += self.rate_of_detours(flow),
-                Role::Alone | Role::MayDetour => {}
-            }
-            self.progress[flow as usize].change_rate(rate, now);
-            if self.allocation.bottleneck(flow).is_none() {
-                self.set_alarm(flow);
-            }
+        while let Some(id) = self.allocation.changed.pop() {
+            self.update_end(id, now);
         }
-        while let Some(link) = self.allocation.changed_links.pop().map(Link) {
-            let ends = self.allocation.held_by(link).map(|flow| self.progress[flow as usize].end);
-            match ends.min() {
-                Some(end) => _ = self.bottlenecks.push(link, Reverse(end)),
-                None => _ = self.bottlenecks.remove(&link),
-            }
-        }
-        let shared = self.bottlenecks.peek().map(|(_, end)| end.0);
-        shared.into_iter().chain(self.alarms.next_time()).min()
+        let next = self.alarms.next_time().filter(|_| self.allocation.in_flight() > 0)?;
+        Some(self.allocation.links.next_alarm().map_or(next, |alarm| alarm.min(next)).max(now))
     }
 
     fn rerouted_bytes(&self) -> &[f64] {
         &self.rerouted
     }
+
+    fn is_approximate(&self) -> bool {
+        self.allocation.links.tolerance > 0.0
+    }
+
+    #[inline]
+    fn upcoming_owner(&self) -> Option<u32> {
+        self.alarms.upcoming(1).map(|&id| self.allocation.flows[id as usize].owner)
+    }
 }
 
 impl FairSharing {
     #[inline]
-    fn add_flow(&mut self, links: &[LinkShare], limit: f64, progress: Progress) -> FlowId {
-        let flow = self.allocation.add(links, limit);
-        match self.progress.get_mut(flow as usize) {
-            Some(slot) => *slot = progress,
-            None => self.progress.push(progress),
-        }
-        flow
-    }
-
-    fn set_alarm(&mut self, flow: FlowId) {
-        let progress = &mut self.progress[flow as usize];
-        if progress.alarm.is_none_or(|alarm| alarm > progress.end) {
-            progress.alarm = Some(progress.end);
-            self.alarms.push(Event { time: progress.end, order: 0, what: flow });
+    fn choose_tolerance(&mut self) {
+        if self.allocation.work > FREE_WORK + WORK_PER_FLOW * self.flows_started
+            && self.allocation.in_flight() > FEW_FLOWS
+            && !self.must_be_exact
+        {
+            self.allocation.links.tolerance = TOLERANCE;
         }
     }
-}
 
-impl Progress {
-    fn change_rate(&mut self, rate: f64, now: Time) {
-        if !nearly_equal(rate, self.rate) {
-            self.bytes = (self.bytes - self.rate * (now - self.since).as_ps() as f64).max(0.0);
-            (self.since, self.rate) = (now, rate);
-            self.end = now + Time::from_ps_f64(self.bytes / rate);
+    #[inline]
+    fn update_end(&mut self, id: FlowId, now: Time) {
+        let flow = &mut self.allocation.flows[id as usize];
+        flow.is_changed = false;
+        flow.change_pace(now);
+        let end = match (flow.role, flow.owner) {
+            (Role::Detour, main) => return self.allocation.mark_changed(main),
+            (Role::Main, _) => self.end_with_detours(id, now),
+            _ => flow.since + Time::from_ps_f64(flow.bytes.max(0.0) / flow.pace),
+        };
+        self.allocation.flows[id as usize].end = end.max(now);
+        self.set_alarm(id, now);
+    }
+
+    /// Sees that a flow is looked at no later than its end.
+    #[inline]
+    fn set_alarm(&mut self, id: FlowId, now: Time) {
+        let flow = &mut self.allocation.flows[id as usize];
+        if flow.has_alarm && flow.alarm <= flow.end {
+            return;
         }
+        // A flow that a link holds back may speed up many times. An early alarm spares it a new one
+        // each time, until it is nearly done.
+        let wait = (flow.end - now).as_ps();
+        let is_nearly_done = wait as f64 * flow.rate <= f64::from(flow.size) / 8.0;
+        flow.alarm = match flow.bottleneck != OWN_LIMIT && !is_nearly_done {
+            true => round_time_within(now, Time::from_ps(wait - wait / 16)),
+            false => flow.end,
+        };
+        flow.has_alarm = true;
+        self.alarms.push(Event { time: flow.alarm, order: 0, what: id });
+    }
+
+    /// Returns the flow's owner.
+    #[inline]
+    fn end_flow(&mut self, id: FlowId, now: Time) -> u32 {
+        if self.allocation.flows[id as usize].role == Role::Main {
+            self.end_detours(id, now);
+        }
+        let flow = &self.allocation.flows[id as usize];
+        let owner = flow.owner;
+        self.allocation.remove(id, flow.bytes_left(now));
+        owner
+    }
+
+    /// Starts loading the flows whose alarms come next, and then their links.
+    #[inline]
+    fn look_ahead(&self) {
+        self.alarms.upcoming(4).inspect(|&&id| prefetch_whole(&self.allocation.flows, id as usize));
+        self.alarms.upcoming(1).inspect(|&&id| self.allocation.prefetch_links(id));
     }
 }

@@ -47,11 +47,19 @@ pub(super) fn fair_rates(capacities: &[f64], flows: &[(&[LinkShare], f64)]) -> V
 }
 
 impl Sharing for SlowSharing {
-    fn new(capacities: impl Iterator<Item = f64>) -> Self {
-        Self { capacities: capacities.collect(), flows: Vec::new(), since: Time::ZERO }
+    const SKIPS_LINKS: bool = false;
+
+    fn new(capacities: &[f64], _: bool) -> Self {
+        Self { capacities: capacities.to_vec(), flows: Vec::new(), since: Time::ZERO }
     }
 
-    fn start(&mut self, owner: u32, Demand { bytes, limit, .. }: Demand, links: &[LinkShare]) {
+    fn start(
+        &mut self,
+        _: Time,
+        owner: u32,
+        Demand { bytes, limit, .. }: Demand,
+        links: &[LinkShare],
+    ) {
         let (links, end) = (links.to_vec(), Time::OVERFLOW);
         self.flows.push(Flow { owner, links, limit, bytes, rate: 0.0, end });
     }

@@ -100,15 +100,33 @@ impl Observer for Facts {
     }
 }
 
+/// Machines on which some links can never be overloaded, and sharing leaves them out.
+fn clusters_with_redundant_links() -> Vec<Fabric> {
+    let fat_tree = ("network.kind", "fat-tree");
+    let changes: [&[(&str, &str)]; 3] = [
+        &[("network.nodes_per_leaf", "2")],
+        &[fat_tree, ("network.nodes_per_leaf", "1"), ("pcie.bandwidth", "30GB/s")],
+        &[fat_tree, ("network.nodes_per_leaf", "2"), ("link.node1/nic2.slowdown", "3")],
+    ];
+    let fabric = |changes: &[(&str, &str)]| {
+        let mut topology = Topology::load("h100").unwrap();
+        topology.set_all([("ranks-per-node", "4")].iter().chain(changes).copied()).unwrap();
+        let fabric = topology.fabric(RANKS).unwrap();
+        assert!(fabric.redundant_links().contains(&true));
+        fabric
+    };
+    changes.map(fabric).into()
+}
+
 fn for_random_runs(check: impl Fn(&Simulation<'_>, &Fabric, Outcome, Facts)) {
-    let fabric = cluster();
-    let machine = Machine::Fabric(Box::new(fabric.clone()));
-    for seed in 0..60 {
+    let fabrics = [vec![cluster(); 6], clusters_with_redundant_links()].concat();
+    for (seed, fabric) in (0..90).zip(fabrics.iter().cycle()) {
+        let machine = Machine::Fabric(Box::new(fabric.clone()));
         println!("seed {seed}");
         let (schedule, mut facts) = (random_schedule(seed), Facts::default());
         let simulation = Simulation::new(&schedule, &machine);
         let outcome = simulation.observe(&mut facts).unwrap();
-        check(&simulation, &fabric, outcome, facts);
+        check(&simulation, fabric, outcome, facts);
     }
 }
 
@@ -175,7 +193,9 @@ fn no_link_carries_more_than_its_capacity_in_any_stretch_of_time() {
                     transfers.iter().filter(|transfer| from <= transfer.0 && transfer.1 <= to);
                 let bytes: u64 = within.map(|transfer| transfer.2).sum();
                 let possible = link.capacity.gigabytes_per_second() * (to - from).as_ns();
-                assert!(bytes as f64 <= possible + 1.0, "{}", fabric.link_name(index));
+                // Ends are rounded to picoseconds, in which a GPU's memory moves several bytes.
+                let rounding = (link.capacity.gigabytes_per_second() / 1e3).max(1.0);
+                assert!(bytes as f64 <= possible + rounding, "{}", fabric.link_name(index));
             }
         }
     });
