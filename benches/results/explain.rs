@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use crate::support::{Result, best_of, simgoal, table, this_machine, workload, write_page};
+use crate::support::{
+    Result, alternating, shared, simgoal, table, this_machine, workload, write_page,
+};
 
 /// The scales at which the workloads have about 98,000 operations, or just more.
 const WORKLOADS: [(&str, f64); 4] =
@@ -23,7 +25,18 @@ pub(crate) fn run(_: &Args) -> Result<()> {
             );
         }
     }
-    let header = ["Workload", "Machine", "Operations", "`run`", "`explain --quick`", "`explain`"];
+    let (shuffle, tree) = (workload("shuffle", 1.0, folder.path())?, shared("bench/fat-tree.toml"));
+    let times = measure(&shuffle, &["--topo", &tree.to_string_lossy()])?;
+    rows.push([vec!["shuffle".to_owned(), "a fat tree".to_owned()], times].concat());
+    let header = [
+        "Workload",
+        "Machine",
+        "Operations",
+        "`run`",
+        "`explain --quick`",
+        "Over `run`",
+        "`explain`",
+    ];
     let page = format!(
         "# Speed of an explanation
 
@@ -36,7 +49,8 @@ cargo bench --bench results -- explain
 {table}
 `explain` finds the critical path, the sensitivities, and the tolerances for 1, 2 and 5 %, of
 latency and of bandwidth, for every link class in use. `--quick` stops after the critical path and
-the sensitivity to latency. Each time is the fastest of {RUNS}.
+the sensitivity to latency. The commands take turns for {RUNS} rounds; a figure is the median, and a
+ratio has its least and greatest in brackets. The one rerun of `--quick` takes the second core.
 
 Every tolerance is confirmed by running again, which takes 10 to 30 runs for each row of
 sensitivities. The flat model has one row; `h100` has four here, and its runs cost more.
@@ -48,10 +62,14 @@ sensitivities. The flat model has one row; `h100` has four here, and its runs co
 }
 
 fn measure(input: &Path, machine: &[&str]) -> Result<Vec<String>> {
-    let time = |command: &[&str]| {
-        best_of(RUNS, simgoal().args(command).arg(input).args(machine).args(["--format", "json"]))
-    };
-    let runs = [time(&["run"])?, time(&["explain", "--quick"])?, time(&["explain"])?];
-    let seconds = runs.iter().map(|run| format!("{:.3} s", run.seconds));
-    Ok([runs[0].json()?["operations"].to_string()].into_iter().chain(seconds).collect())
+    let [mut run, mut quick, mut full] = ["run", "explain --quick", "explain"].map(|words| {
+        let mut command = simgoal();
+        command.args(words.split(' ')).arg(input).args(machine).args(["--format", "json"]);
+        command
+    });
+    let series @ [run, quick, _] = &alternating(RUNS, [&mut run, &mut quick, &mut full])?;
+    let [run_time, quick_time, full_time] =
+        series.each_ref().map(|it| format!("{:.3} s", it.median.seconds));
+    let operations = run.median.json()?["operations"].to_string();
+    Ok(vec![operations, run_time, quick_time, quick.time_over(run, 1.0), full_time])
 }

@@ -86,6 +86,12 @@ impl Series {
         let ratios = self.seconds.iter().enumerate().map(|(round, own)| theirs(round) / own);
         spread(ratios.collect(), 1, "x")
     }
+
+    /// Its time over that of `other`, round by round, where it does `work` times as much.
+    pub(crate) fn time_over(&self, other: &Self, work: f64) -> String {
+        let ratios = self.seconds.iter().zip(&other.seconds).map(|(own, their)| own / their / work);
+        spread(ratios.collect(), 2, "x")
+    }
 }
 
 /// The median of an odd number of values, with the least and the greatest.

@@ -73,6 +73,12 @@ impl Allocation {
             state.pending_bytes += flow.bytes * f64::from(weight);
             state.least_bytes = lesser(state.least_bytes, flow.size * weight);
         });
+        // A small flow must not inherit the backlog that is allowed to large ones.
+        let (state, bytes) = (&self.links[link], f64::from(flow.size * weight));
+        let most = most_backlog(bytes, self.users[link].len(), self.links.tolerance);
+        if state.backlog.abs() > most + state.capacity {
+            self.links.make_due(link);
+        }
     }
 
     /// A link that is not one of the fabric's.
@@ -166,7 +172,7 @@ impl Allocation {
         self.claims.iter_mut().for_each(|claim| claim.cut_to(level, link));
         let backlog = if tolerance > 0.0 { repay(&old, tolerance, &mut self.claims) } else { 0.0 };
 
-        let (mut held, mut load, mut least_bytes) = (0, 0.0, f64::INFINITY);
+        let (mut held, mut load, mut least_bytes) = (0, 0.0, f64::from(f32::MAX));
         for index in 0..self.claims.len() {
             let claim = self.claims[index];
             if claim.changes_its_flow() {
@@ -183,7 +189,7 @@ impl Allocation {
             _ => (level, 0.0),
         };
         state.pending_bytes -= backlog - old.backlog;
-        state.backlog = lesser(backlog.max(-0.5 * state.allowance(tolerance)), 0.0);
+        state.backlog = backlog.max(-most_backlog(least_bytes, self.claims.len(), tolerance));
     }
 
     /// Fills `claims` with what each of a link's flows could reach on its other links.
@@ -232,6 +238,13 @@ impl Allocation {
             });
         }
     }
+}
+
+/// The most backlog that a flow of `bytes` may find on a link. The allowance goes by the flows that
+/// the link holds, and is lower; but those come and go, and the backlog must outlast that.
+#[inline]
+fn most_backlog(bytes: f64, users: usize, tolerance: f64) -> f64 {
+    2.0 * tolerance * bytes * users as f64
 }
 
 /// The least of `limit` and the levels of a route, and the link that has it.

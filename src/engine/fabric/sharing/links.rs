@@ -77,13 +77,8 @@ impl LinkState {
     /// If the backlog would outgrow the allowance before the alarm, how soon.
     #[inline(always)]
     fn time_left(&self, tolerance: f64) -> Option<f64> {
-        let allowance = self.allowance(tolerance);
-        // Ends are rounded to picoseconds, so a picosecond's bytes are no error.
-        if self.backlog.abs() > allowance.abs() + self.capacity {
-            return Some(0.0);
-        }
         let growth = self.excess.abs();
-        let room = allowance - self.backlog * 1f64.copysign(self.excess);
+        let room = self.allowance(tolerance) - self.backlog * 1f64.copysign(self.excess);
         // Plain `&`, because branches on these would be mispredicted.
         let is_urgent = ((self.held > 0) | (self.excess > 0.0))
             & (growth > ROUNDING * self.capacity)
@@ -94,7 +89,7 @@ impl LinkState {
     /// The largest backlog, either way. Each flow's part of it is at most `tolerance` of its size,
     /// and it shrinks to nothing as the link runs out of work.
     #[inline]
-    pub(super) fn allowance(&self, tolerance: f64) -> f64 {
+    fn allowance(&self, tolerance: f64) -> f64 {
         let by_size = f64::from(self.least_bytes) * f64::from(self.held.max(1));
         tolerance * lesser(by_size, self.pending_bytes)
     }
@@ -170,7 +165,7 @@ impl Links {
         self.alarms.push(Event { time, order: 0, what: link });
     }
 
-    fn make_due(&mut self, link: Link) {
+    pub(super) fn make_due(&mut self, link: Link) {
         if std::mem::replace(&mut self.states[link].alarm, DUE) != DUE {
             self.due.push_back(link);
         }
@@ -181,6 +176,7 @@ impl Links {
     pub(super) fn is_overdrawn(&mut self, link: Link) -> bool {
         let tolerance = self.tolerance;
         let state = self.current(link);
+        // Ends are rounded to picoseconds, so a picosecond's bytes are no error.
         let is_overdrawn = state.backlog > state.allowance(tolerance).max(0.0) + state.capacity;
         if is_overdrawn {
             self.make_due(link);

@@ -52,6 +52,10 @@ impl Users {
         }
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.count as usize
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.count == 0
     }
