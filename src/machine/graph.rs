@@ -5,10 +5,10 @@
 //! from a device are searched when the first is asked for.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::OnceLock;
 
-use rustc_hash::FxHashMap;
+use priority_queue::PriorityQueue;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::device::{Device, DeviceKind};
 use super::routing::LinkShare;
@@ -166,10 +166,11 @@ impl Graph {
         let mut last_edges = vec![NO_EDGE; self.devices.len()];
         let mut best = vec![(u32::MAX, 0u32, Reverse(0u64)); self.devices.len()];
         best[source as usize] = (0, 0, Reverse(u64::MAX));
-        let mut queue = BinaryHeap::from([Reverse((best[source as usize], source))]);
-        while let Some(Reverse((cost @ (gpus, hops, Reverse(width)), device))) = queue.pop() {
+        let mut queue = PriorityQueue::with_hasher(FxBuildHasher);
+        queue.push(source, Reverse((best[source as usize], source)));
+        while let Some((device, Reverse(((gpus, hops, Reverse(width)), _)))) = queue.pop() {
             let gpus = gpus + u32::from(device != source && self.kind(device) == DeviceKind::Gpu);
-            if cost > best[device as usize] || (own_fabric_only && gpus > 1) {
+            if own_fabric_only && gpus > 1 {
                 continue;
             }
             for &(next, edge) in &self.neighbours[device as usize] {
@@ -181,7 +182,7 @@ impl Graph {
                 let allowed = !own_fabric_only || kind == DeviceKind::Gpu || kind.is_switch();
                 if allowed && cost < best[next as usize] {
                     (best[next as usize], last_edges[next as usize]) = (cost, edge);
-                    queue.push(Reverse((cost, next)));
+                    queue.push(next, Reverse((cost, next)));
                 }
             }
         }
