@@ -59,8 +59,7 @@ impl SequenceNumbers {
     /// A number that is final already stays as it is.
     #[inline(always)]
     pub(super) fn final_order(&self, partition: usize, order: u32) -> u32 {
-        let index = order.wrapping_sub(PROVISIONAL + 1);
-        self.finals[partition].get(index as usize).copied().unwrap_or(order)
+        final_order(&self.finals[partition], order)
     }
 
     /// Visits the steps of all logs in global order, each with the first number that it assigned.
@@ -76,29 +75,53 @@ impl SequenceNumbers {
         // every other node the lesser of its two children.
         let mut tree = vec![EXHAUSTED; 2 * logs.len()];
         for (partition, rest) in rests.iter().enumerate() {
-            replace_leaf(&mut tree, logs.len() + partition, self.key(partition, rest));
+            replace_leaf(&mut tree, logs.len() + partition, key(partition, rest, &[]));
         }
+        let mut last_order = self.last_order;
         while tree[1] != EXHAUSTED {
-            let partition = tree[1] as u32 as usize;
-            let Some(step) = rests[partition].split_off_first() else { return };
-            let (finals, first) = (&mut self.finals[partition], self.last_order + 1);
-            while finals.len() < (step.last_order - PROVISIONAL) as usize {
-                self.last_order += 1;
-                finals.push(self.last_order);
+            // Neighbouring ranks often run together, so a partition tends to lead for many steps.
+            let (partition, mut next) = (tree[1] as u32 as usize, tree[1]);
+            let (leaf, finals) = (logs.len() + partition, &mut self.finals[partition]);
+            let (rival, mut rest) = (least_of_others(&tree, leaf), rests[partition]);
+            while next < rival
+                && let Some(step) = rest.split_off_first()
+            {
+                visit(step, last_order + 1);
+                while finals.len() < (step.last_order - PROVISIONAL) as usize {
+                    last_order += 1;
+                    finals.push(last_order);
+                }
+                next = key(partition, rest, finals);
             }
-            visit(step, first);
-            replace_leaf(&mut tree, logs.len() + partition, self.key(partition, rests[partition]));
+            rests[partition] = rest;
+            replace_leaf(&mut tree, leaf, next);
         }
+        self.last_order = last_order;
     }
+}
 
-    /// The time and final number of the first of `steps`, with the partition in the low 32 bits.
-    #[inline(always)]
-    fn key(&self, partition: usize, steps: &[LoggedStep]) -> u128 {
-        steps.first().map_or(EXHAUSTED, |step| {
-            let order = self.final_order(partition, step.order);
-            u128::from(step.time.as_ps()) << 64 | u128::from(order) << 32 | partition as u128
-        })
+#[inline(always)]
+fn final_order(finals: &[u32], order: u32) -> u32 {
+    finals.get(order.wrapping_sub(PROVISIONAL + 1) as usize).copied().unwrap_or(order)
+}
+
+/// The time and final number of the first of `steps`, with the partition in the low 32 bits.
+#[inline(always)]
+fn key(partition: usize, steps: &[LoggedStep], finals: &[u32]) -> u128 {
+    steps.first().map_or(EXHAUSTED, |step| {
+        let order = final_order(finals, step.order);
+        u128::from(step.time.as_ps()) << 64 | u128::from(order) << 32 | partition as u128
+    })
+}
+
+#[inline(always)]
+fn least_of_others(tree: &[u128], mut node: usize) -> u128 {
+    let mut least = EXHAUSTED;
+    while node > 1 {
+        least = least.min(tree[node ^ 1]);
+        node /= 2;
     }
+    least
 }
 
 #[inline(always)]
