@@ -27,6 +27,14 @@ impl Table {
         self
     }
 
+    pub(crate) fn header(&self) -> &[String] {
+        &self.rows[0]
+    }
+
+    pub(crate) fn rows(&self) -> &[Vec<String>] {
+        &self.rows[1..]
+    }
+
     pub(crate) fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut text = csv::Writer::from_writer(Vec::new());
         for row in &self.rows {
@@ -46,12 +54,14 @@ pub(crate) fn spreadsheet_safe(cell: &str) -> Cow<'_, str> {
     }
 }
 
+/// Whether a cell is empty, or starts with a number.
+pub(crate) fn is_figure(cell: &str) -> bool {
+    cell.trim_start_matches(['+', '-']).chars().next().is_none_or(|c| c.is_ascii_digit())
+}
+
 /// Columns of figures align right, others left.
 impl fmt::Display for Table {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_figure = |cell: &str| {
-            cell.trim_start_matches(['+', '-']).chars().next().is_none_or(|c| c.is_ascii_digit())
-        };
         let layout = |column: usize| {
             let cells = || self.rows.iter().filter_map(move |row| row.get(column));
             let width = cells().map(|cell| cell.chars().count()).max().unwrap_or(0);

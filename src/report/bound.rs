@@ -1,8 +1,6 @@
 //! What `predict --bound` adds to the table.
 
-use std::io::{self, Write};
-
-use super::Table;
+use super::{Document, Table};
 use crate::base::units::significant;
 use crate::study::{Bound, Prediction};
 
@@ -11,10 +9,11 @@ const NEAR: f64 = 0.85;
 
 impl Bound {
     /// `points` are the predictions that it is compared with.
-    pub(super) fn write(&self, points: &[Prediction], out: &mut dyn Write) -> io::Result<()> {
+    pub(super) fn describe(&self, points: &[Prediction], out: &mut Document) {
         let [algorithm, bus] =
             [self.algorithm_bandwidth, self.bus_bandwidth].map(|rate| significant(rate, 4));
-        writeln!(out, "\nNo algorithm can beat an algbw of {algorithm} GB/s (busbw {bus} GB/s):")?;
+        out.section("What the links allow");
+        out.line(format!("No algorithm can beat an algbw of {algorithm} GB/s (busbw {bus} GB/s):"));
         let rows = self.cut_classes.iter().map(|cut| {
             [
                 cut.class.clone(),
@@ -24,22 +23,18 @@ impl Bound {
             ]
         });
         let table = Table::new(["class", "links", "capacity (GB/s)", "such as"]).with_rows(rows);
-        writeln!(out, "{}.\n\n{table}", self.reason)?;
+        out.line(format!("{}.", self.reason)).blank().table(table).blank();
         let rate = |point: &&Prediction| point.algorithm_bandwidth;
         let Some(best) = points.iter().max_by(|one, other| rate(one).total_cmp(&rate(other)))
         else {
-            return Ok(());
+            return;
         };
         let share = best.algorithm_bandwidth / self.algorithm_bandwidth;
         let advice = match share >= NEAR {
             true => "Only faster or more links would gain much.".to_owned(),
             false => format!("Other software could be at most {:.1} times as fast.", 1.0 / share),
         };
-        writeln!(
-            out,
-            "At {} the prediction reaches {:.0} % of that. {advice}",
-            best.bytes,
-            100.0 * share
-        )
+        let (size, percent) = (best.bytes, 100.0 * share);
+        out.line(format!("At {size} the prediction reaches {percent:.0} % of that. {advice}"));
     }
 }

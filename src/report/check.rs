@@ -1,8 +1,6 @@
 //! The verdict of `check`.
 
-use std::io::{self, Write};
-
-use super::{Report, Table, counted};
+use super::{Document, Report, Table, counted};
 use crate::study::{CheckAnswer, Verdict};
 
 fn name(verdict: Verdict) -> &'static str {
@@ -15,16 +13,13 @@ fn name(verdict: Verdict) -> &'static str {
 }
 
 impl Report for CheckAnswer {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
-        write!(out, "{}: {}", name(self.verdict), counted(self.ranks.into(), "rank"))?;
-        for (name, count) in &self.counts {
-            write!(out, ", {} {count}", name.replace('_', " "))?;
-        }
-        if let Some(limit) = self.eager_limit {
-            write!(out, ", at S = {} bytes", limit.0)?;
-        }
-        writeln!(out)?;
-        self.details.iter().try_for_each(|line| writeln!(out, "{line}"))
+    fn describe(&self, out: &mut Document) {
+        let ranks = counted(self.ranks.into(), "rank");
+        let counts =
+            self.counts.iter().map(|(name, count)| format!(", {} {count}", name.replace('_', " ")));
+        let limit = self.eager_limit.map(|limit| format!(", at S = {} bytes", limit.0));
+        let rest: String = counts.chain(limit).collect();
+        out.line(format!("{}: {ranks}{rest}", name(self.verdict))).lines(&self.details);
     }
 
     fn csv(&self) -> Table {

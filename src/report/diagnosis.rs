@@ -1,10 +1,9 @@
 //! What `diagnose` prints and draws.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 
 use super::plot::{Axis, Canvas, Chart, Color, HeatMap, Series, Unit};
-use super::{Report, Table, counted};
+use super::{Document, Report, Table, counted};
 use crate::study::{DiagnoseAnswer, Health, JudgedRun, LikelyCause};
 
 /// Text shows so many of each; JSON has all.
@@ -13,6 +12,11 @@ const MOST_CAUSES: usize = 5;
 const MOST_PRINTED_HOSTS: usize = 16;
 const MOST_DRAWN_HOSTS: usize = 128;
 const MOST_DRAWN_RUNS: usize = 8;
+
+const SLOWDOWN_GLOSS: &str = "The slowdown is the measured time over the expected time. The \
+    bandwidths are those at the largest size.";
+const CAUSES_GLOSS: &str = "Each fault was simulated. It fits to 1 % if it leaves a mean error of \
+    1 %. The runs cannot tell tied causes apart.";
 
 /// For each two hosts, the least slowdown of the runs that had both; NaN if none had.
 struct Matrix<'a> {
@@ -25,27 +29,32 @@ fn job(run: &JudgedRun) -> String {
     format!("{}, {ranks} on {nodes}", run.collective)
 }
 
-fn write_rows(
+fn describe_rows(
     header: &[&str],
     rows: impl ExactSizeIterator<Item = Vec<String>>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
+    out: &mut Document,
+) {
     let hidden = rows.len().saturating_sub(MOST_ROWS);
-    write!(out, "\n{}", Table::new(header.iter().copied()).with_rows(rows.take(MOST_ROWS)))?;
-    if hidden > 0 { writeln!(out, "and {hidden} more; --format json has all") } else { Ok(()) }
+    out.table(Table::new(header.iter().copied()).with_rows(rows.take(MOST_ROWS)));
+    out.lines((hidden > 0).then(|| format!("and {hidden} more; --format json has all")));
 }
 
-fn write_cause(place: usize, cause: &LikelyCause, out: &mut dyn Write) -> io::Result<()> {
+fn describe_cause(place: usize, cause: &LikelyCause, out: &mut Document) {
     let tied = if cause.is_tied { ", tied" } else { "" };
     let LikelyCause { kind, description, .. } = cause;
-    writeln!(out, "{place}. {kind}: {description} (fits to {:.0} %{tied})", 100.0 * cause.error)?;
-    cause.evidence.iter().try_for_each(|line| writeln!(out, "   Shown by   {line}"))?;
+    out.item(format!(
+        "{place}. {kind}: {description} (fits to {:.0} %{tied})",
+        100.0 * cause.error
+    ));
+    if let Some(line) = &cause.evidence {
+        out.detail("Shown by", line);
+    }
     let flag = |set: &String| match set.contains(['*', '[', '>']) {
         true => format!("--set '{set}'"),
         false => format!("--set {set}"),
     };
-    writeln!(out, "   Reproduce  {}", Vec::from_iter(cause.set.iter().map(flag)).join(" "))?;
-    writeln!(out, "   Confirm    {}", cause.confirm)
+    out.detail("Reproduce", Vec::from_iter(cause.set.iter().map(flag)).join(" "));
+    out.detail("Confirm", &cause.confirm);
 }
 
 impl DiagnoseAnswer {
@@ -75,13 +84,30 @@ impl DiagnoseAnswer {
         Matrix { names, slowdowns }
     }
 
-    fn write_hosts(&self, out: &mut dyn Write) -> io::Result<()> {
-        match self.suspect_hosts.is_empty() {
-            true => {
-                writeln!(out, "\nNone of {} stands out.", counted(self.hosts.len() as u64, "host"))?
-            }
-            false => writeln!(out, "\nSuspect hosts: {}", self.suspect_hosts.join(" "))?,
-        }
+    fn answer(&self) -> String {
+        let verdict = match self.verdict {
+            Health::Healthy => "The cluster looks healthy",
+            Health::Unclear => "It is unclear whether the cluster is healthy",
+            Health::Degraded => "The cluster is degraded",
+        };
+        let suspects = match &self.suspect_hosts[..] {
+            [] => String::new(),
+            [host] => format!(" The suspect host is {host}."),
+            hosts => format!(" {} are suspect.", counted(hosts.len() as u64, "host")),
+        };
+        let cause = self.causes.first().filter(|_| self.verdict == Health::Degraded);
+        let cause = cause.map(|cause| match cause.is_tied {
+            true => format!(" Several causes fit equally well, such as: {}.", cause.description),
+            false => format!(" The likeliest cause: {}.", cause.description),
+        });
+        format!("{verdict}: {}.{suspects}{}", self.summary, cause.unwrap_or_default())
+    }
+
+    fn describe_hosts(&self, out: &mut Document) {
+        out.section("The hosts").line(match self.suspect_hosts.is_empty() {
+            true => format!("None of {} stands out.", counted(self.hosts.len() as u64, "host")),
+            false => format!("Suspect hosts: {}", self.suspect_hosts.join(" ")),
+        });
         let Matrix { names, slowdowns } = self.matrix(MOST_PRINTED_HOSTS);
         let numbers = (1..=names.len()).map(|number| number.to_string());
         let mut table =
@@ -97,10 +123,8 @@ impl DiagnoseAnswer {
             true => format!(", for {} of {} hosts", names.len(), self.hosts.len()),
             false => String::new(),
         };
-        write!(
-            out,
-            "Time over the expected time of the best run with both hosts{shown}:\n\n{table}"
-        )
+        out.line(format!("Time over the expected time of the best run with both hosts{shown}:"));
+        out.blank().table(table);
     }
 
     /// The worst first.
@@ -112,7 +136,7 @@ impl DiagnoseAnswer {
         runs
     }
 
-    fn write_runs(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn describe_runs(&self, out: &mut Document) {
         let rows = self.worst_runs().into_iter().map(|run| {
             let last = run.points[run.points.len() - 1];
             let bus = |time: crate::Time| {
@@ -132,10 +156,10 @@ impl DiagnoseAnswer {
         });
         let header =
             ["run", "largest", "busbw (GB/s)", "expected", "slowdown", "against", "verdict"];
-        write_rows(&header, rows, out)
+        describe_rows(&header, rows, out.section("The runs").gloss(SLOWDOWN_GLOSS));
     }
 
-    fn write_shortfalls(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn describe_shortfalls(&self, out: &mut Document) {
         let rows = self.shortfalls.iter().map(|short| {
             let place = match &short.hosts[..] {
                 hosts @ ([_] | [_, _]) => hosts.join(" "),
@@ -150,7 +174,8 @@ impl DiagnoseAnswer {
                 format!("{:.2}", short.slowdown),
             ]
         });
-        write_rows(&["falls short", "from", "to", "slowdown"], rows, out)
+        out.section("The sizes at which runs fall short");
+        describe_rows(&["falls short", "from", "to", "slowdown"], rows, out);
     }
 
     /// The slowdown by size of the worst runs, below the matrix of hosts if there is one.
@@ -198,24 +223,36 @@ impl DiagnoseAnswer {
 }
 
 impl Report for DiagnoseAnswer {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "{}: {}", self.verdict, self.summary)?;
-        writeln!(out, "{} against {}", counted(self.runs.len() as u64, "run"), self.machine)?;
-        if self.hosts.is_empty() { self.write_runs(out) } else { self.write_hosts(out) }?;
+    fn describe(&self, out: &mut Document) {
+        out.summary(format!("Health of a cluster: {}", self.verdict), self.answer());
+        out.terminal_line(format!("{}: {}", self.verdict, self.summary));
+        let runs = counted(self.runs.len() as u64, "run");
+        out.context("compared", format!("{runs} against {}", self.machine));
+        if self.hosts.is_empty() {
+            self.describe_runs(out)
+        } else {
+            self.describe_hosts(out)
+        };
         if !self.shortfalls.is_empty() {
-            self.write_shortfalls(out)?;
+            self.describe_shortfalls(out);
         }
         if !self.causes.is_empty() {
             let condition =
                 if self.verdict == Health::Degraded { "" } else { ", if there is a fault" };
-            writeln!(out, "\nLikely causes{condition}:")?;
+            let heading = format!("Likely causes{condition}");
+            out.section(&heading).terminal_line(heading + ":").gloss(CAUSES_GLOSS);
+            out.assume("There is one fault. Combinations of faults were not tried.");
         }
         let causes = self.causes.iter().take(MOST_CAUSES);
-        (1..).zip(causes).try_for_each(|(place, cause)| write_cause(place, cause, out))?;
+        (1..).zip(causes).for_each(|(place, cause)| describe_cause(place, cause, out));
         if !self.notes.is_empty() {
-            writeln!(out)?;
+            out.section("What stays open").notes(&self.notes);
         }
-        self.notes.iter().try_for_each(|note| writeln!(out, "- {note}"))
+        out.assume("The topology describes the cluster as it should be.");
+    }
+
+    fn picture(&self) -> Option<Canvas> {
+        Some(self.plot())
     }
 
     fn csv(&self) -> Table {

@@ -1,9 +1,9 @@
 //! Why a run takes as long as it does, for people and for scripts.
 
-use std::io::{self, Write};
-
-use super::links::{link_table, percent};
-use super::{Report, Table};
+use super::document::machine_name;
+use super::links::{UTILISATION, link_table, percent};
+use super::plot::{Canvas, Chart, Unit};
+use super::{Document, Report, Table, timeline};
 use crate::Time;
 use crate::base::units::significant;
 use crate::study::explain::SLOWDOWNS;
@@ -12,7 +12,32 @@ use crate::study::{Bottleneck, Cause, Culprit, ExplainAnswer, Overlap, Tolerance
 /// More culprits than this are counted, and not named.
 const MOST_CULPRITS: usize = 3;
 
+const CRITICAL_PATH: &str = "The critical path is the chain of work and messages that ends last. \
+    Its length is the makespan, the time until the last rank finishes.";
+const TOLERANCES: &str = "How much latency each link could gain, or how much bandwidth it could \
+    lose, before the run is 1, 2 or 5 % slower. The sensitivity is what the run gains for each \
+    nanosecond of latency, or for each per cent by which bytes take longer.";
+
 impl ExplainAnswer {
+    fn answer(&self) -> String {
+        let cause = self.critical_path.largest();
+        let activity = match cause {
+            Cause::Latency => "waiting for messages to arrive (latency)",
+            Cause::Transfer => "moving bytes (transfer)",
+            Cause::Overhead => "starting messages and kernels (overhead)",
+            Cause::Compute => "computing",
+            Cause::Queueing => "waiting behind other messages (queueing)",
+            Cause::Noise => "noise",
+        };
+        let (time, share) =
+            (Unit::Time.format(self.makespan.as_ns()), self.share(self.critical_path.time(cause)));
+        let blame = self.repaired_makespan.map(|_| format!(" To blame: {}.", self.verdict()));
+        format!(
+            "The run is predicted to take {time}, and {share} of that goes to {activity}.{}",
+            blame.unwrap_or_default()
+        )
+    }
+
     fn share(&self, time: Time) -> String {
         percent(time.as_ps() as f64 / self.makespan.as_ps().max(1) as f64)
     }
@@ -95,26 +120,44 @@ fn lost_share(share: f64) -> String {
 }
 
 impl Report for ExplainAnswer {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn describe(&self, out: &mut Document) {
         let Self { input, machine, makespan, .. } = self;
-        writeln!(out, "input     {input}\nbaseline  {machine}")?;
-        writeln!(out, "makespan  {makespan}, mostly {}", self.critical_path.largest())?;
-        writeln!(out, "blame     {}", self.verdict())?;
+        out.summary(
+            format!("Where the time goes: {input} on {}", machine_name(machine)),
+            self.answer(),
+        );
+        out.fact("input", input).fact("baseline", machine);
+        out.fact("makespan", format!("{makespan}, mostly {}", self.critical_path.largest()));
+        out.fact("blame", self.verdict());
         let Overlap { communication, hidden, hidden_fraction } = self.overlap;
-        writeln!(
-            out,
-            "overlap   the mean rank communicates for {communication}, and hides {hidden} ({}) \
-             behind compute",
+        let overlap = format!(
+            "the mean rank communicates for {communication}, and hides {hidden} ({}) behind compute",
             percent(hidden_fraction)
-        )?;
+        );
         let slope = significant(self.latency_sensitivity, 4);
-        writeln!(out, "latency   each 1 ns more on every link adds {slope} ns")?;
-        super::replay::write(out, self.recorded.as_ref(), self.simulated)?;
-        let links = (!self.busiest_links.is_empty()).then(|| link_table(&self.busiest_links));
-        let tolerances =
-            self.sensitivity_tables().into_iter().filter(|_| !self.sensitivities.is_empty());
-        let mut tables = self.path_tables().into_iter().chain(links).chain(tolerances);
-        tables.try_for_each(|table| write!(out, "\n{table}"))
+        out.fact("overlap", overlap);
+        out.fact("latency", format!("each 1 ns more on every link adds {slope} ns"));
+        super::replay::describe(out, self.recorded.as_ref(), self.simulated);
+        out.heading("The critical path").gloss(CRITICAL_PATH);
+        for table in self.path_tables() {
+            out.blank().table(table);
+        }
+        if !self.busiest_links.is_empty() {
+            out.section("The busiest links")
+                .gloss(UTILISATION)
+                .table(link_table(&self.busiest_links));
+        }
+        if !self.sensitivities.is_empty() {
+            let [latency, bandwidth] = self.sensitivity_tables();
+            out.section("How much worse the links could be").gloss(TOLERANCES);
+            out.table(latency).blank().table(bandwidth);
+        }
+    }
+
+    fn picture(&self) -> Option<Canvas> {
+        let links = timeline::busiest_links(&Vec::from_iter(&self.busiest_links));
+        let charts = [timeline::causes(self.critical_path)].into_iter().chain(links);
+        Some(Canvas::stacked(charts.map(Chart::draw)))
     }
 
     fn csv(&self) -> Table {

@@ -1,21 +1,19 @@
 //! The process grids of a lattice, from the fastest to the slowest.
 
-use std::io::{self, Write};
-
-use super::{Report, Table};
+use super::{Document, Report, Table};
 use crate::base::units::significant;
 use crate::study::{GridsAnswer, GridsFit, ProcessGrid};
 
 impl Report for GridsAnswer {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn describe(&self, out: &mut Document) {
         if let Some(GridsFit { flags, calibration }) = &self.fit {
-            calibration.text(out)?;
-            writeln!(out, "as flags: {flags}\n")?;
+            calibration.describe_fit(out);
+            out.line(format!("as flags: {flags}")).section("The grids");
         }
         let (per_site, per_call) =
             (significant(self.costs.site_time.as_ns(), 3), self.costs.call_time);
-        writeln!(out, "lattice {} on {}", self.lattice, self.machine)?;
-        writeln!(out, "computation takes {per_site} ns a site and {per_call} a call\n")?;
+        out.line(format!("lattice {} on {}", self.lattice, self.machine));
+        out.line(format!("computation takes {per_site} ns a site and {per_call} a call")).blank();
         let best = self.grids.first().map_or(1.0, |best| best.time.as_ns().max(1.0));
         let row = |grid: &ProcessGrid| {
             [
@@ -39,7 +37,7 @@ impl Report for GridsAnswer {
             "leaves a node",
             "",
         ];
-        write!(out, "{}", Table::new(header).with_rows(self.grids.iter().map(row)))
+        out.table(Table::new(header).with_rows(self.grids.iter().map(row)));
     }
 
     fn csv(&self) -> Table {

@@ -1,11 +1,12 @@
 //! What the links of a fabric carried.
 
-use std::fmt;
-
-use super::Table;
+use super::{Document, Table};
 use crate::Bytes;
 use crate::base::units::Rate;
 use crate::study::{ClassTraffic, LinkTraffic, Traffic};
+
+pub(super) const UTILISATION: &str =
+    "Utilisation is the share of what a link could have carried during the whole run.";
 
 /// Links for people, one to a row.
 pub(crate) fn link_table<'a>(links: impl IntoIterator<Item = &'a LinkTraffic>) -> Table {
@@ -22,8 +23,9 @@ pub(crate) fn link_table<'a>(links: impl IntoIterator<Item = &'a LinkTraffic>) -
         .with_rows(links.into_iter().map(row))
 }
 
-impl fmt::Display for Traffic {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Traffic {
+    pub(super) fn describe(&self, out: &mut Document) {
+        out.section("Traffic on the links");
         let row = |class: &ClassTraffic| {
             [
                 class.name.clone(),
@@ -36,11 +38,12 @@ impl fmt::Display for Traffic {
         };
         let mut used = self.link_classes.iter().filter(|class| class.links_used > 0).peekable();
         if used.peek().is_none() {
-            return writeln!(out, "no link carried anything");
+            out.line("no link carried anything");
+            return;
         }
         let header =
             ["link class", "messages", "on all links", "links used", "mean utilisation", "peak"];
-        Table::new(header).with_rows(used.map(row)).fmt(out)
+        out.gloss(UTILISATION).table(Table::new(header).with_rows(used.map(row)));
     }
 }
 

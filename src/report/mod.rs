@@ -1,13 +1,15 @@
-//! Results for people and for scripts: text, JSON, CSV, plots and traces.
+//! Results for people and for scripts: text, JSON, CSV, plots, traces and pages.
 
 mod bound;
 pub(crate) mod calibration;
 pub(crate) mod check;
 mod diagnosis;
+mod document;
 pub(crate) mod explain;
 pub(crate) mod grids;
 pub(crate) mod links;
 pub(crate) mod match_queues;
+pub(crate) mod page;
 pub(crate) mod plot;
 pub(crate) mod prediction;
 mod replay;
@@ -26,7 +28,9 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 pub(crate) use crate::base::table::Table;
+use document::Document;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use plot::Canvas;
 use serde::Serialize;
 
 use crate::base::files;
@@ -48,10 +52,30 @@ choices! {
 /// A command's result. Its JSON is its serialised form.
 pub(crate) trait Report: Serialize {
     /// For a person: every figure has its unit.
-    fn text(&self, out: &mut dyn Write) -> io::Result<()>;
+    fn describe(&self, out: &mut Document);
 
     /// For a script: plain numbers, with units in the header.
     fn csv(&self) -> Table;
+
+    /// What can be drawn from the answer alone.
+    fn picture(&self) -> Option<Canvas> {
+        None
+    }
+
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        self.describe(&mut document);
+        document
+    }
+
+    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
+        write!(out, "{}", self.document())
+    }
+
+    /// The answer, the plots and the tables as HTML for a notebook.
+    fn fragment(&self) -> String {
+        page::fragment(&self.document(), self.picture())
+    }
 
     /// Prints to standard output.
     fn print(&self, format: Format) -> Result<()> {

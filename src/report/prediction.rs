@@ -1,11 +1,14 @@
 //! What `predict` prints and draws.
 
-use std::io::{self, Write};
-
+use super::document::machine_name;
 use super::plot::{Axis, Canvas, Chart, Color, Series, Unit};
-use super::{Report, Table, counted};
+use super::{Document, Report, Table, counted};
 use crate::Time;
+use crate::base::units::significant;
 use crate::study::{AlgorithmComparison, PredictAnswer, Prediction};
+
+const BANDWIDTHS: &str = "The columns are those of nccl-tests. `algbw` is the size over the time. \
+    `busbw`, the bus bandwidth, scales that so that it can be compared with the speed of a link.";
 
 fn microseconds(time: Time) -> String {
     format!("{:.2}", time.as_ns() / 1e3)
@@ -20,6 +23,32 @@ impl PredictAnswer {
         let (ranks, nodes) =
             (counted(self.ranks.into(), "rank"), counted(self.nodes.into(), "node"));
         format!("{} on {ranks}, {nodes}", self.collective)
+    }
+
+    /// The smallest size and the largest.
+    fn answer(&self) -> String {
+        let (Some(first), Some(last)) = (self.points.first(), self.points.last()) else {
+            return String::new();
+        };
+        let time = |time: Time| Unit::Time.format(time.as_ns());
+        let takes = |point: &Prediction| format!("{} for {}", time(point.time), point.bytes);
+        let smallest = (first.bytes != last.bytes).then(|| format!("{} and ", takes(first)));
+        let mut answer = format!(
+            "One call is predicted to take {}{} (likely {} to {}), a bus bandwidth of {} GB/s.",
+            smallest.unwrap_or_default(),
+            takes(last),
+            time(last.interval.low),
+            time(last.interval.high),
+            significant(last.bus_bandwidth, 3)
+        );
+        if let Some(bound) = &self.bound {
+            answer +=
+                &format!(" The links allow {} GB/s at most.", significant(bound.bus_bandwidth, 3));
+        }
+        if let Some(largest) = self.comparison.as_ref().and_then(|it| it.rankings.last()) {
+            answer += &format!(" The fastest algorithm at that size is {}.", largest.winner);
+        }
+        answer
     }
 
     fn nccl_tests_table(&self) -> Table {
@@ -52,18 +81,14 @@ impl PredictAnswer {
         }))
     }
 
-    fn write_table(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn describe_sizes(&self, out: &mut Document) {
         let total: f64 = self.points.iter().map(|point| point.bus_bandwidth).sum();
-        writeln!(out, "\n{}", self.nccl_tests_table())?;
-        writeln!(out, "Four measurements in five should fall between low and high.")?;
-        writeln!(out, "Avg bus bandwidth: {:.2} GB/s", total / self.points.len() as f64)
+        out.section("Time by size").gloss(BANDWIDTHS).table(self.nccl_tests_table()).blank();
+        out.line("Four measurements in five should fall between low and high.");
+        out.line(format!("Avg bus bandwidth: {:.2} GB/s", total / self.points.len() as f64));
     }
 
-    fn write_comparison(
-        &self,
-        comparison: &AlgorithmComparison,
-        out: &mut dyn Write,
-    ) -> io::Result<()> {
+    fn describe_comparison(&self, comparison: &AlgorithmComparison, out: &mut Document) {
         let algorithms = comparison.rankings.iter().take(1).flat_map(|ranking| &ranking.algorithms);
         let names = algorithms.map(|point| point.algo.name());
         let mut table =
@@ -76,19 +101,15 @@ impl PredictAnswer {
             let verdict = verdict.map(Option::unwrap_or_default);
             table.push([ranking.bytes.to_string()].into_iter().chain(times).chain(verdict));
         }
-        writeln!(
-            out,
-            "Times in us, each with its fastest protocol. The margin is over the runner-up."
-        )?;
-        writeln!(out, "\n{table}")?;
-        if comparison.crossovers.is_empty() {
-            writeln!(out, "No crossover in this range.")?;
-        }
+        let legend = "each with its fastest protocol. The margin is over the runner-up.";
+        out.heading("The algorithms by size").gloss(format!("Times in µs, {legend}"));
+        out.terminal_line(format!("Times in us, {legend}")).blank().table(table).blank();
+        out.lines(comparison.crossovers.is_empty().then_some("No crossover in this range."));
         for change in &comparison.crossovers {
-            writeln!(out, "{} overtakes {} at about {}", change.to, change.from, change.bytes)?;
+            out.line(format!("{} overtakes {} at about {}", change.to, change.from, change.bytes));
         }
-        let mut excluded = comparison.not_applicable.iter();
-        excluded.try_for_each(|one| writeln!(out, "Without {}: {}", one.algo, one.reason))
+        let excluded = comparison.not_applicable.iter();
+        out.lines(excluded.map(|one| format!("Without {}: {}", one.algo, one.reason)));
     }
 
     /// Time above bus bandwidth.
@@ -146,14 +167,24 @@ impl PredictAnswer {
 }
 
 impl Report for PredictAnswer {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "{}, {} launch\n{}", self.title(), self.launch, self.machine)?;
-        if let Some(comparison) = &self.comparison {
-            self.write_comparison(comparison, out)?;
-        } else {
-            self.write_table(out)?;
+    fn describe(&self, out: &mut Document) {
+        let title = format!("{} of {}", self.title(), machine_name(&self.machine));
+        out.summary(title, self.answer());
+        out.context("job", format!("{}, {} launch", self.title(), self.launch));
+        out.context("machine", &self.machine);
+        match &self.comparison {
+            Some(comparison) => self.describe_comparison(comparison, out),
+            None => self.describe_sizes(out),
         }
-        self.bound.iter().try_for_each(|bound| bound.write(&self.points, out))
+        self.bound.iter().for_each(|bound| bound.describe(&self.points, out));
+        out.assume(
+            "Each time is that of one call. Four measurements in five should fall in its likely \
+             range, if the machine is healthy and the topology describes it.",
+        );
+    }
+
+    fn picture(&self) -> Option<Canvas> {
+        Some(self.plot())
     }
 
     fn csv(&self) -> Table {

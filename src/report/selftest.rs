@@ -1,13 +1,12 @@
 //! What a backend's checks found.
 
-use std::io::{self, Write};
-
-use super::{Report, Table};
+use super::{Document, Report, Table};
 use crate::study::{SelftestAnswer, SelftestCheck};
 
 impl Report for SelftestAnswer {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
-        write!(out, "{}: {}\n\n{}", self.machine.backend, self.machine.description, self.csv())
+    fn describe(&self, out: &mut Document) {
+        out.line(format!("{}: {}", self.machine.backend, self.machine.description));
+        out.blank().table(self.csv());
     }
 
     fn csv(&self) -> Table {

@@ -1,8 +1,6 @@
 //! What `tune` prints.
 
-use std::io::{self, Write};
-
-use super::{Report, Table, counted};
+use super::{Document, Report, Table, counted};
 use crate::study::{TuneAnswer, TunedJob, TunedPoint};
 
 /// If forcing the pair that the model takes the library to choose is a gain, the model is wrong.
@@ -18,7 +16,7 @@ impl TuneAnswer {
         self.jobs.iter().flat_map(|job| job.points.iter().map(move |point| (job, point)))
     }
 
-    fn write_gains(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn describe_gains(&self, out: &mut Document) {
         let header = [
             "collective",
             "nodes",
@@ -45,31 +43,27 @@ impl TuneAnswer {
                 if point.is_measured { "runs" } else { "model" }.to_owned(),
             ]
         });
-        writeln!(out, "\n{}", Table::new(header).with_rows(gains))?;
-        writeln!(out, "At all other sizes no gain is clear of the error.\n")?;
-        writeln!(
-            out,
-            "To check it, run with the variables and without. Look for \"Applied config\"."
-        )?;
-        self.checks.iter().try_for_each(|check| writeln!(out, "  {check}"))
+        out.blank().table(Table::new(header).with_rows(gains)).blank();
+        out.line("At all other sizes no gain is clear of the error.").blank();
+        out.line("To check it, run with the variables and without. Look for \"Applied config\".");
+        self.checks.iter().fold(out, Document::verbatim);
     }
 }
 
 impl Report for TuneAnswer {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn describe(&self, out: &mut Document) {
         let (jobs, lines) = (self.jobs.len() as u64, self.rules.len() as u64);
         let (jobs, lines) = (counted(jobs, "job"), counted(lines, "line"));
-        writeln!(out, "{}, {jobs}: {lines} for --plugin {}", self.machine, self.plugin)?;
+        out.line(format!("{}, {jobs}: {lines} for --plugin {}", self.machine, self.plugin));
         if self.points().any(|(_, point)| point.gain > 0.0) {
-            self.write_gains(out)?;
+            self.describe_gains(out);
         } else {
-            writeln!(out, "\nNo gain is clear of the error at any size, so run without a tuner.")?;
-            self.checks
-                .iter()
-                .try_for_each(|check| writeln!(out, "To try the file all the same:\n  {check}"))?;
+            out.blank().line("No gain is clear of the error at any size, so run without a tuner.");
+            for check in &self.checks {
+                out.line("To try the file all the same:").verbatim(check);
+            }
         }
-        writeln!(out)?;
-        self.notes.iter().try_for_each(|note| writeln!(out, "- {note}"))
+        out.blank().notes(&self.notes);
     }
 
     fn csv(&self) -> Table {

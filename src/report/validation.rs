@@ -1,10 +1,9 @@
 //! Measurements beside predictions.
 
-use std::io::{self, Write};
-
 use serde_json::Value;
 
-use super::{Report, Table, counted};
+use super::plot::Canvas;
+use super::{Document, Report, Table, counted};
 use crate::Time;
 use crate::study::calibrate::score::{Point, RankTimes, Score, Spread, signed_error};
 use crate::study::{ValidateAnswer, Validation};
@@ -55,6 +54,12 @@ pub(super) fn describe(score: Score) -> String {
     format!("median error {median:.1} %, 90th percentile {high:.1} %")
 }
 
+/// As in `with a median error of 3.1 %, and nine in ten within 12.0 %`.
+pub(super) fn error_in_words(score: Score) -> String {
+    let [median, high] = [score.median_error, score.p90_error].map(|error| 100.0 * error);
+    format!("with a median error of {median:.1} %, and nine in ten within {high:.1} %")
+}
+
 fn ranks_table(point: &Point) -> Table {
     let rows = point.ranks.iter().enumerate().map(|(rank, times)| {
         let RankTimes { measured, predicted, spread } = *times;
@@ -68,18 +73,8 @@ fn range(spread: Spread) -> String {
     format!("{} to {}", spread.low, spread.high)
 }
 
-impl Report for ValidateAnswer {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.validation.text(out)
-    }
-
-    fn csv(&self) -> Table {
-        self.validation.csv()
-    }
-}
-
-impl Report for Validation {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
+impl Validation {
+    pub(super) fn describe_points(&self, out: &mut Document) {
         let points = self.table(vec![
             column("run", |point| Some(point.name.clone())),
             column("size", |point| point.bytes),
@@ -93,20 +88,47 @@ impl Report for Validation {
             fact("algo"),
             fact("proto"),
         ]);
-        writeln!(out, "{}\n\n{points}", self.title)?;
+        out.table(points).blank();
         if let [point] = &self.points[..]
             && (1..=MOST_RANKS_SHOWN).contains(&point.ranks.len())
         {
-            writeln!(out, "{}", ranks_table(point))?;
+            out.table(ranks_table(point)).blank();
         }
-        writeln!(out, "{}: {}", self.extent(), describe(self.score))?;
+        out.line(format!("{}: {}", self.extent(), describe(self.score)));
         let is_inside = |point: &Point| Some(point.interval?.contains(point.measured));
         let inside: Vec<bool> = self.points.iter().filter_map(is_inside).collect();
         if !inside.is_empty() {
             let held = inside.iter().filter(|&&it| it).count();
-            writeln!(out, "The intervals hold {held} of {}.", inside.len())?;
+            out.line(format!("The intervals hold {held} of {}.", inside.len()));
         }
-        self.notes.iter().try_for_each(|note| writeln!(out, "{note}"))
+        out.lines(&self.notes);
+    }
+}
+
+impl Report for ValidateAnswer {
+    fn describe(&self, out: &mut Document) {
+        let validation = &self.validation;
+        let answer = match &validation.points[..] {
+            [point] => {
+                let (error, measured) = (signed_percent(point.signed_error()), point.measured);
+                format!(
+                    "The prediction is {}, and {measured} was measured: an error of {error}.",
+                    point.predicted
+                )
+            }
+            points => {
+                let points = counted(points.len() as u64, "measurement");
+                format!("The model predicts {points} {}.", error_in_words(validation.score))
+            }
+        };
+        out.summary("Predictions against measurements", answer);
+        out.context("compared", &validation.title).section("The measurements");
+        out.gloss("An error is positive where the predicted time is longer than the measured one.");
+        validation.describe_points(out);
+    }
+
+    fn picture(&self) -> Option<Canvas> {
+        Some(self.validation.draw())
     }
 
     fn csv(&self) -> Table {
@@ -120,13 +142,13 @@ impl Report for Validation {
             column("p10_ns", |point| Some(point.spread?.low.exact_ns())),
             column("p90_ns", |point| Some(point.spread?.high.exact_ns())),
         ];
-        for key in self.points.iter().flat_map(|point| point.facts.keys()) {
+        for key in self.validation.points.iter().flat_map(|point| point.facts.keys()) {
             if columns.iter().all(|(title, _)| title != key) {
                 columns.push(fact(key));
             }
         }
         columns.push(column("low_ns", |point| Some(point.interval?.low.exact_ns())));
         columns.push(column("high_ns", |point| Some(point.interval?.high.exact_ns())));
-        self.table(columns)
+        self.validation.table(columns)
     }
 }

@@ -121,6 +121,10 @@ impl Axis {
         matches!(self.spacing, Spacing::Named(_))
     }
 
+    pub(super) fn names(&self) -> &[String] {
+        if let Spacing::Named(names) = &self.spacing { names } else { &[] }
+    }
+
     fn is_logarithmic(&self) -> bool {
         matches!(self.spacing, Spacing::Logarithmic)
     }

@@ -17,6 +17,8 @@ pub(super) enum Mark {
     Area,
     /// The series' name, centred on each point.
     Text,
+    /// The same, but starting at the point.
+    Label,
 }
 
 /// Points that are drawn alike. One that an axis cannot show, such as NaN, breaks a line.
@@ -31,12 +33,14 @@ pub(crate) struct Series {
     pub(super) color: Option<Color>,
     /// Multiplies the width of a line, or the size of a symbol or a text.
     pub(super) scale: f64,
+    /// The width of the box that a text stands in, in the units of the x axis.
+    pub(super) room: Option<f64>,
 }
 
 impl Series {
     pub(crate) fn line(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
         let (name, points) = (name.into(), points.into_iter().collect());
-        Self { name, points, mark: Mark::Line, look: None, color: None, scale: 1.0 }
+        Self { name, points, mark: Mark::Line, look: None, color: None, scale: 1.0, room: None }
     }
 
     /// Symbols with no line between them.
@@ -58,6 +62,15 @@ impl Series {
 
     pub(crate) fn text(text: impl Into<String>, centre: Point) -> Self {
         Self { mark: Mark::Text, ..Self::line(text, [centre]) }.colored(Color::INK)
+    }
+
+    pub(crate) fn label(text: impl Into<String>, start: Point) -> Self {
+        Self { mark: Mark::Label, ..Self::text(text, start) }
+    }
+
+    /// For a text in a box of this width. A narrow chart drops all such texts unless all fit.
+    pub(crate) fn within(self, room: f64) -> Self {
+        Self { room: Some(room), ..self }
     }
 
     pub(crate) fn with_points(self) -> Self {
@@ -94,6 +107,8 @@ pub(crate) struct Chart {
     /// Of the area for data alone.
     pub(super) height: f64,
     pub(super) has_axes: bool,
+    /// For a phone, with small margins.
+    pub(super) is_narrow: bool,
     /// A narrow chart to its right, such as a colour scale.
     pub(super) key: Option<Box<Chart>>,
 }
@@ -105,7 +120,17 @@ impl Chart {
     /// The title may be empty.
     pub(crate) fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
         let (title, series) = (title.into(), Vec::new());
-        Self { title, x, y, series, width: Self::WIDTH, height: 340.0, has_axes: true, key: None }
+        Self {
+            title,
+            x,
+            y,
+            series,
+            width: Self::WIDTH,
+            height: 340.0,
+            has_axes: true,
+            is_narrow: false,
+            key: None,
+        }
     }
 
     /// A chart without axes, whose points are pixels from its top left corner.

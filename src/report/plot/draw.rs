@@ -46,10 +46,6 @@ fn fitted(text: &str, size: f64, width: f64) -> String {
     shorter.take_while(|it: &String| text_width(it, size) <= width).last().unwrap_or_default()
 }
 
-fn tick_text(axis: &Axis, value: f64) -> String {
-    fitted(&axis.tick_text(value), TEXT_SIZE, 230.0)
-}
-
 impl Canvas {
     /// In plotters' pixels.
     pub(super) fn size(&self) -> (u32, u32) {
@@ -75,15 +71,26 @@ impl Canvas {
 }
 
 impl Chart {
+    fn tick_text(&self, axis: &Axis, value: f64) -> String {
+        fitted(&axis.tick_text(value), TEXT_SIZE, if self.is_narrow { 90.0 } else { 230.0 })
+    }
+
+    /// To the left and the right of the axes.
+    fn margins(&self) -> (f64, f64) {
+        if self.is_narrow { (0.0, 20.0) } else { (MARGIN, 2.0 * MARGIN) }
+    }
+
     /// Each named series, with its text and the place of its sample. They wrap like words.
     fn legend(&self) -> Vec<(&Series, String, (f64, f64))> {
-        let named = self.series.iter().filter(|it| it.mark != Mark::Text && !it.name.is_empty());
-        let (mut x, mut y) = (MARGIN, self.title_height() + LINE_HEIGHT / 2.0);
+        let is_named =
+            |it: &&Series| !matches!(it.mark, Mark::Text | Mark::Label) && !it.name.is_empty();
+        let (named, margin) = (self.series.iter().filter(is_named), self.margins().0);
+        let (mut x, mut y) = (margin, self.title_height() + LINE_HEIGHT / 2.0);
         let entries = named.take(MOST_LEGEND_ENTRIES).map(|series| {
-            let text = fitted(&series.name, TEXT_SIZE, self.width - 2.0 * MARGIN - 24.0);
+            let text = fitted(&series.name, TEXT_SIZE, self.width - 2.0 * margin - 24.0);
             let length = 24.0 + text_width(&text, TEXT_SIZE);
-            if x > MARGIN && x + length > self.width - MARGIN {
-                (x, y) = (MARGIN, y + LINE_HEIGHT);
+            if x > margin && x + length > self.width - margin {
+                (x, y) = (margin, y + LINE_HEIGHT);
             }
             let place = (x, y);
             x += length + 16.0;
@@ -115,13 +122,17 @@ impl Chart {
 
     /// The room for the y axis. Charts line up unless a tick's text is very wide.
     pub(super) fn y_axis_width(&self) -> f64 {
-        let width = |tick| text_width(&tick_text(&self.y, tick), TEXT_SIZE);
+        let width = |tick| text_width(&self.tick_text(&self.y, tick), TEXT_SIZE);
         let ticks = self.y.ticks(self.most_y_ticks()).into_iter();
+        if self.is_narrow {
+            let title = if self.y.title().is_empty() { 0.0 } else { LINE_HEIGHT };
+            return title + 10.0 + ticks.map(width).fold(4.0, f64::max);
+        }
         MARGIN + LINE_HEIGHT + 8.0 + ticks.map(width).fold(46.0, f64::max)
     }
 
     pub(super) fn data_width(&self) -> f64 {
-        self.width - self.key_width() - self.y_axis_width() - 2.0 * MARGIN
+        self.width - self.key_width() - self.y_axis_width() - self.margins().1
     }
 
     /// As many as fit side by side.
@@ -129,7 +140,7 @@ impl Chart {
         let room = self.data_width();
         let fit = |&most: &usize| {
             self.x.ticks(most).array_windows().all(|pair: &[f64; 2]| {
-                let widths = pair.map(|tick| text_width(&tick_text(&self.x, tick), TEXT_SIZE));
+                let widths = pair.map(|tick| text_width(&self.tick_text(&self.x, tick), TEXT_SIZE));
                 let apart = (self.x.share(pair[1]) - self.x.share(pair[0])).abs() * room;
                 apart >= widths[0].midpoint(widths[1]) + 12.0
             })
@@ -162,12 +173,14 @@ impl Chart {
     fn paint_data<B: DrawingBackend>(&self, area: &Area<B>) -> Drawn<B> {
         let mut builder = ChartBuilder::on(area);
         if self.has_axes {
-            builder.margin_top(px(TRIM[0])).margin_left(px(MARGIN)).margin_right(px(2.0 * MARGIN));
+            let (left, right) = self.margins();
+            builder.margin_top(px(TRIM[0])).margin_left(px(left)).margin_right(px(right));
             builder.x_label_area_size(px(TRIM[1]));
-            builder.y_label_area_size(px(self.y_axis_width() - MARGIN));
+            builder.y_label_area_size(px(self.y_axis_width() - left));
         }
         let mut chart = builder.build_cartesian_2d(self.x.clone(), self.y.clone())?;
-        let formats = [&self.x, &self.y].map(|axis| move |value: &f64| tick_text(axis, *value));
+        let formats =
+            [&self.x, &self.y].map(|axis| move |value: &f64| self.tick_text(axis, *value));
         let mut mesh = chart.configure_mesh();
         if !self.x.has_grid {
             mesh.disable_x_mesh();
@@ -223,7 +236,7 @@ impl Series {
                 boxes.try_for_each(|&corners| area.draw(&Rectangle::new(corners, color.filled())))
             }
             Mark::Area => area.draw(&Polygon::new(path, color.filled())),
-            Mark::Points | Mark::Text => Ok(()),
+            Mark::Points | Mark::Text | Mark::Label => Ok(()),
         }
     }
 
@@ -232,8 +245,9 @@ impl Series {
         let (color, size) = (self.paint(), TEXT_SIZE * self.scale);
         let corners: &[(f64, f64)] = match (self.mark, self.look.unwrap_or(0) % 5) {
             (Mark::Line | Mark::Dashed | Mark::Boxes | Mark::Area, _) => return Ok(()),
-            (Mark::Text, _) => {
-                let style = font(size, color).pos(Pos::new(HPos::Center, VPos::Center));
+            (mark @ (Mark::Text | Mark::Label), _) => {
+                let side = if mark == Mark::Text { HPos::Center } else { HPos::Left };
+                let style = font(size, color).pos(Pos::new(side, VPos::Center));
                 return area.draw_text(&fitted(&self.name, size, Chart::WIDTH), &style, at);
             }
             (_, 0) => return area.draw(&Circle::new(at, px(3.2 * self.scale), color.filled())),

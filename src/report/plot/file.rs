@@ -36,20 +36,32 @@ impl PlotFile {
     }
 }
 
+/// What stands between `<svg>` and `</svg>`, in plotters' fine pixels.
+pub(super) fn svg_shapes(canvas: &Canvas) -> io::Result<String> {
+    let mut text = String::new();
+    canvas.paint(SVGBackend::with_string(&mut text, canvas.size())).map_err(io::Error::other)?;
+    let inside = text.split_once('>').and_then(|(_, rest)| rest.rsplit_once("</svg>"));
+    Ok(inside.unwrap_or_default().0.to_owned())
+}
+
 fn svg(canvas: &Canvas, out: &mut dyn Write) -> io::Result<()> {
-    let (mut text, size) = (String::new(), canvas.size());
-    canvas.paint(SVGBackend::with_string(&mut text, size)).map_err(io::Error::other)?;
-    // The view box stays fine, and the picture gets its natural size.
-    let [fine, natural] = [1.0, FINENESS].map(|by| {
-        format!(r#"width="{}" height="{}""#, f64::from(size.0) / by, f64::from(size.1) / by)
-    });
+    let (fine_width, fine_height) = canvas.size();
+    let [width, height] = [fine_width, fine_height].map(|side| f64::from(side) / FINENESS);
+    write!(out, r#"<svg width="{width}" height="{height}" "#)?;
+    writeln!(
+        out,
+        r#"viewBox="0 0 {fine_width} {fine_height}" xmlns="http://www.w3.org/2000/svg">"#
+    )?;
     // Smoothed edges would show as seams between the cells of a grid.
-    let crisp = ">\n<style>rect { shape-rendering: crispEdges }</style>";
-    out.write_all(text.replacen(&fine, &natural, 1).replacen('>', crisp, 1).as_bytes())
+    writeln!(
+        out,
+        "<style>rect {{ shape-rendering: crispEdges }}</style>{}</svg>",
+        svg_shapes(canvas)?
+    )
 }
 
 /// Drawn at twice its final size and then halved, which smooths every edge.
-fn png(canvas: &Canvas, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn png(canvas: &Canvas, out: &mut dyn Write) -> io::Result<()> {
     let (width, height) = canvas.size();
     let row = 3 * width as usize;
     let mut fine = vec![0; row * height as usize];

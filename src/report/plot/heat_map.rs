@@ -41,7 +41,10 @@ impl HeatMap {
         });
         let figures = cells.filter(|_| all_fit).map(|(x, y, value)| {
             let color = if scale.share(value) > 0.6 { Color::WHITE } else { Color::INK };
-            Series::text(scale.unit.format(value), (x, y)).colored(color).scaled(FIGURE_SCALE)
+            Series::text(scale.unit.format(value), (x, y))
+                .colored(color)
+                .scaled(FIGURE_SCALE)
+                .within(1.0)
         });
         chart.with(boxes).with(figures).draw()
     }

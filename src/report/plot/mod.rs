@@ -7,6 +7,7 @@ mod axis;
 mod chart;
 mod color;
 mod draw;
+mod figure;
 mod file;
 mod heat_map;
 mod raster;

@@ -2,11 +2,11 @@
 
 mod picture;
 
-use std::io::{self, Write};
-
 pub(crate) use picture::{PlotKind, SweepPlot};
 
-use super::{Report, Table};
+use super::plot::{Canvas, Unit};
+use super::{Document, Report, Table, counted};
+use crate::Time;
 use crate::study::SweepAnswer;
 use crate::study::sweep::Dimension;
 
@@ -14,6 +14,31 @@ use crate::study::sweep::Dimension;
 const MOST_COLUMNS: usize = 8;
 
 impl SweepAnswer {
+    /// The fastest point and the slowest.
+    fn answer(&self) -> String {
+        let times =
+            || self.results.rows().filter_map(|(point, row)| Some((row.makespan()?, point)));
+        let (finished, all) = (self.results.finished(), self.grid.points());
+        let points = counted(all as u64, "point");
+        let (Some(least), Some(most)) = (times().min(), times().max()) else {
+            return format!("No point finished, of {points}.");
+        };
+        let time = |time: Time| Unit::Time.format(time.as_ns());
+        let at = |(makespan, point)| {
+            format!("{} ({})", time(makespan), self.grid.describe(point, |_| true))
+        };
+        let range = match least.0 == most.0 {
+            true => time(least.0),
+            false => format!("from {} to {}", at(least), at(most)),
+        };
+        let part = if finished < all {
+            format!("the {finished} that finished of ")
+        } else {
+            String::new()
+        };
+        format!("Over {part}{points}, the run is predicted to take {range}.")
+    }
+
     fn listing(&self) -> Table {
         let measures = self.measures.iter().copied();
         let measures = measures.chain(self.has_bus_bandwidth.then_some("busbw (GB/s)"));
@@ -57,7 +82,7 @@ impl SweepAnswer {
 }
 
 impl Report for SweepAnswer {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn describe(&self, out: &mut Document) {
         let parameters = self.grid.parameters();
         let choice = parameters.iter().rposition(|parameter| {
             parameter.dimension == Dimension::Text
@@ -65,7 +90,15 @@ impl Report for SweepAnswer {
         });
         let can_compare = parameters.len() > 1 && self.measures.len() == 1 && self.is_complete();
         let table = choice.filter(|_| can_compare).map(|axis| self.comparison(axis));
-        write!(out, "{}", table.unwrap_or_else(|| self.listing()))
+        let title = format!("A sweep over {}", Vec::from_iter(self.keys()).join(", "));
+        out.summary(title, self.answer()).heading("The points");
+        out.gloss("Each time is a makespan: the time until the last rank finishes.");
+        out.table(table.unwrap_or_else(|| self.listing()));
+        out.assume("The varied values take the place of those in the command and the topology.");
+    }
+
+    fn picture(&self) -> Option<Canvas> {
+        Some(SweepPlot::of(&self.grid).draw("", &self.results))
     }
 
     fn csv(&self) -> Table {

@@ -30,7 +30,7 @@ pub(crate) struct SweepPlot<'a> {
 
 impl<'a> SweepPlot<'a> {
     /// The number with the most values runs along the x axis.
-    pub(crate) fn new(grid: &'a Grid, kind: Option<PlotKind>) -> Result<Self> {
+    pub(crate) fn of(grid: &'a Grid) -> Self {
         let length = |axis: usize| grid.parameters()[axis].values.len();
         let mut axes: Vec<usize> = (0..grid.parameters().len()).collect();
         axes.sort_by_key(|&axis| Reverse(length(axis)));
@@ -39,28 +39,45 @@ impl<'a> SweepPlot<'a> {
         };
         let along = axes.remove(axes.iter().position(is_number).unwrap_or(0));
         let across = axes.first().copied();
-        let lines = across.map_or(1, length);
-        let kind =
-            kind.unwrap_or(if lines > MOST_LINES { PlotKind::HeatMap } else { PlotKind::Lines });
-        if kind == PlotKind::HeatMap && across.is_none() {
+        let has_many_lines = across.is_some_and(|axis| length(axis) > MOST_LINES);
+        let kind = if has_many_lines { PlotKind::HeatMap } else { PlotKind::Lines };
+        Self { grid, along, across, kind }
+    }
+
+    /// Refuses a plot that would leave out some points.
+    pub(crate) fn new(grid: &'a Grid, kind: Option<PlotKind>) -> Result<Self> {
+        let usual = Self::of(grid);
+        let plot = Self { kind: kind.unwrap_or(usual.kind), ..usual };
+        if plot.kind == PlotKind::HeatMap && plot.across.is_none() {
             return Err(Error::refused("a heat map needs two varied keys"));
         }
-        let panels = grid.points() / length(along) / lines;
+        let panels = plot.panels();
         if panels > MOST_PANELS {
             let message = format!("the plot would have {panels} panels, and holds {MOST_PANELS}");
             return Err(Error::refused(message).hint("vary fewer keys, or draw from the CSV"));
         }
-        Ok(Self { grid, along, across, kind })
+        Ok(plot)
+    }
+
+    fn panels(&self) -> usize {
+        let length = |axis| self.parameter(axis).values.len();
+        self.grid.points() / length(self.along) / self.across.map_or(1, length)
     }
 
     pub(crate) fn draw(&self, title: &str, results: &Results) -> Canvas {
         let shown: Vec<usize> = [self.along].into_iter().chain(self.across).collect();
         let times = (0..self.grid.points()).filter_map(|point| results.makespan(point));
         let scale = makespan_axis(times.map(Time::as_ns).collect());
-        let starts: Vec<usize> = self.grid.starts(&shown).collect();
-        Canvas::stacked(starts.iter().map(|&start| {
+        let starts: Vec<usize> = self.grid.starts(&shown).take(MOST_PANELS).collect();
+        Canvas::stacked((1..).zip(&starts).map(|(number, &start)| {
             let setting = self.grid.describe(start, |axis| !shown.contains(&axis));
-            let parts = [title, &setting].into_iter().filter(|part| !part.is_empty());
+            let count = match self.panels() {
+                all if all > MOST_PANELS => {
+                    format!("panel {number} of {all}; the first {MOST_PANELS} are drawn")
+                }
+                _ => String::new(),
+            };
+            let parts = [title, &setting, &count].into_iter().filter(|part| !part.is_empty());
             let title = parts.collect::<Vec<_>>().join(", ");
             let rows = self.rows(start, results);
             match self.across.filter(|_| self.kind == PlotKind::HeatMap) {

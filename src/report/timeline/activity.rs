@@ -78,8 +78,10 @@ impl Cells {
             changes: vec![vec![Shares::default(); columns + 2]; rows.count() as usize],
             present: Default::default(),
         };
-        let spans = |rank| run.spans(run.schedule.stand_in(rank)).iter().map(move |it| (rank, it));
-        for (rank, span) in (0..run.schedule.ranks()).flat_map(spans) {
+        let spans = |(rank, count)| {
+            run.spans(run.schedule.stand_in(rank)).iter().map(move |span| (rank, count, span))
+        };
+        for (rank, count, span) in rows.distinct_ranks().flat_map(spans) {
             let activity = match (span.resource, span.work) {
                 (Resource::Lane(_), Work::Local) => Activity::of_local(run.schedule.op(span.op)),
                 (Resource::Lane(_), Work::Send) => Activity::Send,
@@ -88,12 +90,12 @@ impl Cells {
                 _ => continue,
             };
             let (row, quiet_end) = (rows.of(rank, run.owner(span)), span.end - span.noise);
-            cells.add(rows, row, activity, [span.start, quiet_end]);
-            cells.add(rows, row, Activity::Noise, [quiet_end, span.end]);
+            cells.add(rows, row, count, activity, [span.start, quiet_end]);
+            cells.add(rows, row, count, Activity::Noise, [quiet_end, span.end]);
         }
         for flight in run.flights() {
             let row = rows.of(flight.from, flight.send);
-            cells.add(rows, row, Activity::Transfer, [flight.departed, flight.left]);
+            cells.add(rows, row, 1, Activity::Transfer, [flight.departed, flight.left]);
         }
         cells
     }
@@ -123,9 +125,17 @@ impl Cells {
         runs
     }
 
-    fn add(&mut self, rows: &Rows<'_>, row: u32, activity: Activity, [start, end]: [Time; 2]) {
+    /// Adds what `ranks` of a row's ranks do.
+    fn add(
+        &mut self,
+        rows: &Rows<'_>,
+        row: u32,
+        ranks: u32,
+        activity: Activity,
+        [start, end]: [Time; 2],
+    ) {
         self.present[activity as usize] |= end > start;
-        let weight = 1.0 / f64::from(rows.ranks(row).1);
+        let weight = f64::from(ranks) / f64::from(rows.ranks(row).1);
         for (time, weight) in [(start, weight), (end, -weight)] {
             let position =
                 (time.as_ps() as f64 * self.columns_per_picosecond).min(self.columns as f64);

@@ -10,8 +10,8 @@ use rows::Rows;
 use super::plot::{Axis, Canvas, Chart, Color, Point, Series, Unit};
 use crate::Time;
 use crate::base::units::counted;
-use crate::study::Traffic;
-use crate::study::explain::{Cause, CriticalPath, Place, Recording};
+use crate::study::explain::{Cause, Causes, CriticalPath, Place, Recording};
+use crate::study::{LinkTraffic, Traffic};
 
 /// More lines than this would hide what lies under them.
 const MOST_MESSAGES: usize = 600;
@@ -27,8 +27,9 @@ pub(crate) fn draw(title: &str, run: &Recording<'_>, path: &CriticalPath) -> Can
     let ranks = counted(run.schedule.ranks().into(), "rank");
     let makespan = Unit::Time.format(run.outcome.makespan().as_ns());
     let timeline = timeline(format!("{title}{machine}: {ranks}, {makespan}"), run, path);
-    let links = run.fabric().and_then(|fabric| busiest_links(&Traffic::new(fabric, &run.outcome)));
-    Canvas::stacked([timeline, causes(path)].into_iter().chain(links).map(Chart::draw))
+    let links = run.fabric().map(|fabric| Traffic::new(fabric, &run.outcome));
+    let links = links.and_then(|traffic| busiest_links(&traffic.busiest(usize::MAX)));
+    Canvas::stacked([timeline, causes(path.causes())].into_iter().chain(links).map(Chart::draw))
 }
 
 fn timeline(title: String, run: &Recording<'_>, path: &CriticalPath) -> Chart {
@@ -97,8 +98,8 @@ fn trail(run: &Recording<'_>, rows: &Rows<'_>, path: &CriticalPath) -> Vec<Serie
 }
 
 /// One bar as long as the time axis above it, cut by cause.
-fn causes(path: &CriticalPath) -> Chart {
-    let (causes, mut left) = (path.causes(), 0.0);
+pub(super) fn causes(causes: Causes) -> Chart {
+    let mut left = 0.0;
     let parts = causes.iter().filter(|part| part.1 > Time::ZERO).map(|(cause, time)| {
         let color = match cause {
             Cause::Latency => Color::GREY,
@@ -119,10 +120,9 @@ fn causes(path: &CriticalPath) -> Chart {
 }
 
 /// Some of each class, since the links of one class are often all alike.
-fn busiest_links(traffic: &Traffic) -> Option<Chart> {
-    let used = traffic.busiest(usize::MAX);
+pub(super) fn busiest_links(used: &[&LinkTraffic]) -> Option<Chart> {
     let mut classes: Vec<&str> = Vec::new();
-    for link in &used {
+    for link in used {
         classes.extend((!classes.contains(&&*link.class)).then_some(&*link.class));
     }
     let (mut names, mut series) = (Vec::new(), Vec::new());
@@ -132,7 +132,8 @@ fn busiest_links(traffic: &Traffic) -> Option<Chart> {
             let (row, value) = (names.len() as f64, link.utilisation);
             names.push(link.name.replace("->", " → "));
             bars.push([(0.0, row - 0.38), (value, row + 0.38)]);
-            series.push(Series::text(Unit::Percent.format(value), (value + 0.06, row)).scaled(0.9));
+            series
+                .push(Series::label(Unit::Percent.format(value), (value + 0.012, row)).scaled(0.9));
         }
         series.push(Series::boxes(class, bars).like(index));
     }

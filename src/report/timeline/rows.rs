@@ -57,6 +57,19 @@ impl<'a> Rows<'a> {
         (first, self.ranks_per_row.min(self.schedule.ranks() - first))
     }
 
+    /// One rank for each stand-in within each row, with the number of the row's ranks that share it.
+    pub(super) fn distinct_ranks(&self) -> impl Iterator<Item = (u32, u32)> {
+        let firsts = (0..self.schedule.ranks()).step_by(self.ranks_per_row as usize);
+        firsts.flat_map(|first| {
+            let end = (first + self.ranks_per_row).min(self.schedule.ranks());
+            let mut ranks = Vec::from_iter(first..end);
+            let stand_in = |rank: &u32| self.schedule.stand_in(*rank);
+            ranks.sort_by_key(stand_in);
+            let alike = ranks.chunk_by(|one, other| stand_in(one) == stand_in(other));
+            Vec::from_iter(alike.map(|ranks| (ranks[0], ranks.len() as u32)))
+        })
+    }
+
     /// The top and the bottom of a row.
     pub(super) fn extent(&self, row: u32) -> (f64, f64) {
         let (first, count) = self.ranks(row);

@@ -4,29 +4,23 @@ mod paths;
 mod picture;
 mod presets;
 
-use std::io::{self, Write};
-
 pub(crate) use picture::{draw, draw_loads};
 
-use super::{Report, Table, counted};
+use super::plot::Canvas;
+use super::{Document, Report, Table, counted};
 use crate::base::units::{Rate, significant};
 use crate::study::{LinkClass, MachineLink, TopoShowAnswer};
 
 impl TopoShowAnswer {
-    fn write_rings(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn describe_rings(&self, out: &mut Document) {
         const MOST_RANKS: usize = 32;
         if !self.rings.is_empty() {
-            writeln!(out, "\n{}, by rank:", counted(self.rings.len() as u64, "ring"))?;
+            out.blank().line(format!("{}, by rank:", counted(self.rings.len() as u64, "ring")));
         }
-        self.rings.iter().try_for_each(|ring| {
+        for ring in &self.rings {
             let ranks: Vec<String> = ring.iter().take(MOST_RANKS).map(u32::to_string).collect();
-            writeln!(
-                out,
-                "  {}{}",
-                ranks.join(" "),
-                if ring.len() > MOST_RANKS { " ..." } else { "" }
-            )
-        })
+            out.verbatim(ranks.join(" ") + if ring.len() > MOST_RANKS { " ..." } else { "" });
+        }
     }
 }
 
@@ -52,24 +46,24 @@ impl LinkClass {
 }
 
 impl Report for TopoShowAnswer {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
-        match &self.fabric {
-            Some(fabric) => writeln!(out, "{}", fabric.description())?,
-            None => {
-                writeln!(out, "{}: a flat LogGOPS machine, for any number of ranks", self.topology)?
-            }
-        }
-        self.description.iter().try_for_each(|description| writeln!(out, "{description}"))?;
+    fn describe(&self, out: &mut Document) {
+        out.line(match &self.fabric {
+            Some(fabric) => fabric.description(),
+            None => format!("{}: a flat LogGOPS machine, for any number of ranks", self.topology),
+        });
+        out.lines(&self.description);
         if let Some(network) = self.network.as_ref().filter(|_| self.nodes > 1) {
-            writeln!(out, "network: {}; {} routing", network.description, network.routing)?;
+            out.line(format!("network: {}; {} routing", network.description, network.routing));
         }
-        if !self.down.is_empty() {
-            writeln!(out, "down: {}", self.down.join(", "))?;
-        }
+        out.lines((!self.down.is_empty()).then(|| format!("down: {}", self.down.join(", "))));
         let classes = Table::new(["class", "links", "usable rate", "latency", "o", "g", "O", "S"]);
-        write!(out, "\n{}", classes.with_rows(self.classes.iter().map(LinkClass::cells)))?;
-        paths::write(&self.paths, self.fabric.as_ref().map_or(0, |fabric| fabric.ranks()), out)?;
-        self.write_rings(out)
+        out.blank().table(classes.with_rows(self.classes.iter().map(LinkClass::cells)));
+        paths::describe(&self.paths, self.fabric.as_ref().map_or(0, |fabric| fabric.ranks()), out);
+        self.describe_rings(out);
+    }
+
+    fn picture(&self) -> Option<Canvas> {
+        self.fabric.as_ref().map(|fabric| draw(fabric))
     }
 
     fn csv(&self) -> Table {

@@ -1,9 +1,7 @@
 //! The matrix of paths between ranks, with the names that NCCL and RCCL give them.
 
-use std::io::{self, Write};
-
 use crate::base::units::significant;
-use crate::report::Table;
+use crate::report::{Document, Table};
 use crate::study::RankPath;
 
 const MOST_RANKS_IN_TEXT: u32 = 16;
@@ -22,9 +20,9 @@ const MEANINGS: [(&str, &str); 10] = [
 ];
 
 /// `ranks` is the number of all ranks, of which `paths` may cover only the first.
-pub(super) fn write(paths: &[RankPath], ranks: u32, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn describe(paths: &[RankPath], ranks: u32, out: &mut Document) {
     if paths.is_empty() {
-        return Ok(());
+        return;
     }
     let shown = ranks.min(MOST_RANKS_IN_TEXT);
     let paths: Vec<_> = paths.iter().filter(|path| path.from.max(path.to) < shown).collect();
@@ -40,8 +38,8 @@ pub(super) fn write(paths: &[RankPath], ranks: u32, out: &mut dyn Write) -> io::
         table.push([row[0].from.to_string()].into_iter().chain(cells));
     }
     let which = if shown < ranks { format!("the first {shown} ranks") } else { "ranks".to_owned() };
-    write!(out, "\nPaths between {which}, from row to column, in GB/s:\n{table}")?;
+    out.blank().line(format!("Paths between {which}, from row to column, in GB/s:")).table(table);
     let used = MEANINGS.iter().filter(|(name, _)| paths.iter().any(|path| path.kind == *name));
     let legend: Vec<String> = used.map(|(name, meaning)| format!("{name}: {meaning}")).collect();
-    writeln!(out, "{}", legend.join("; "))
+    out.line(legend.join("; "));
 }

@@ -1,16 +1,15 @@
 //! The list of presets.
 
-use std::io::{self, Write};
-
-use crate::report::{Report, Table};
+use crate::report::{Document, Report, Table};
 use crate::study::{Preset, TopoListAnswer};
 
 impl Report for TopoListAnswer {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn describe(&self, out: &mut Document) {
         let width = self.presets.iter().map(|preset| preset.name.len()).max().unwrap_or(0);
-        self.presets
-            .iter()
-            .try_for_each(|preset| writeln!(out, "{:width$}  {}", preset.name, preset.description))
+        for Preset { name, description, .. } in &self.presets {
+            out.terminal_line(format!("{name:width$}  {description}"));
+        }
+        out.page_table(self.csv());
     }
 
     fn csv(&self) -> Table {

@@ -2,9 +2,10 @@
 
 mod picture;
 
-use std::io::{self, Write};
-
-use super::{Report, Table, counted};
+use super::document::machine_name;
+use super::links::percent;
+use super::plot::{Canvas, Unit};
+use super::{Document, Report, Table, counted};
 use crate::Time;
 use crate::base::units::significant;
 use crate::study::{TrainAnswer, TrainSearchAnswer, TrainingPlan, TrainingStep};
@@ -23,7 +24,13 @@ const PARTS: [&str; 8] = [
 /// The keys in which the layouts of a search may differ.
 const SEARCHED: [&str; 9] =
     ["tp", "cp", "pp", "vpp", "ep", "dp", "micro_batch", "zero", "recompute"];
-const LINE_WIDTH: usize = 100;
+
+const TERMS: &str = "`tp`, `cp`, `pp`, `ep` and `dp` are the degrees of tensor, context, pipeline, \
+    expert and data parallelism. MFU is the share of the GPUs' rated arithmetic that the model uses. \
+    The bubble is the time that pipeline stages wait for each other. Traffic counts only where \
+    compute does not hide it.";
+const LEFT_OUT: &str = "The work is ordered as in Megatron-LM. Loading data, checkpoints, offloading \
+    and a host that issues kernels too slowly are left out.";
 
 impl TrainingStep {
     /// The parts that take any time, each with its number among all parts.
@@ -33,6 +40,14 @@ impl TrainingStep {
 
     fn share(&self, time: Time) -> String {
         percent(time.as_ns() / self.time.as_ns())
+    }
+
+    /// As in `10.8 s (likely 9.4 s to 12.4 s), which is 775,610 tokens a second`.
+    fn in_words(&self) -> String {
+        let [time, low, high] =
+            [self.time, self.low, self.high].map(|it| Unit::Time.format(it.as_ns()));
+        let tokens = counted(self.tokens_per_s.round() as u64, "token");
+        format!("{time} (likely {low} to {high}), which is {tokens} a second")
     }
 
     fn searched_values(&self) -> impl Iterator<Item = String> {
@@ -76,27 +91,6 @@ impl TrainingPlan {
     }
 }
 
-fn percent(fraction: f64) -> String {
-    format!("{:.1} %", 100.0 * fraction)
-}
-
-/// Writes `items` after `title`, on as few lines as hold them.
-fn write_list(
-    out: &mut dyn Write,
-    title: &str,
-    items: impl Iterator<Item = String>,
-) -> io::Result<()> {
-    let mut line = title.to_owned();
-    for item in items {
-        if line.len() + item.len() + 2 > LINE_WIDTH {
-            writeln!(out, "{line}")?;
-            line = " ".repeat(title.len());
-        }
-        line += &format!(" {item},");
-    }
-    line.strip_suffix(',').map_or(Ok(()), |line| writeln!(out, "{line}"))
-}
-
 fn csv(steps: &[TrainingStep]) -> Table {
     let figures = "step_ns,low_ns,high_ns,tokens_per_s,mfu,memory_bytes,fits".split(',');
     let parts =
@@ -117,37 +111,50 @@ fn csv(steps: &[TrainingStep]) -> Table {
 }
 
 impl Report for TrainAnswer {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn describe(&self, out: &mut Document) {
         let (step, plan) = (&self.step, &self.step.plan);
-        writeln!(out, "{}: {}\n{}", self.input, plan.job(), self.machine)?;
+        let gpus = counted(plan.gpus.into(), "GPU");
+        let misfit = if step.fits { "" } else { "This layout does not fit in the GPUs' memory. " };
+        out.summary(
+            format!("Training {} on {gpus} of {}", self.input, machine_name(&self.machine)),
+            format!("{misfit}A step is predicted to take {}.", step.in_words()),
+        );
+        out.context("model", format!("{}: {}", self.input, plan.job()));
+        out.context("machine", &self.machine);
         let count = plan.micro_batches();
         let plural = if count == 1 { "" } else { "es" };
-        writeln!(out, "{}, {count} micro-batch{plural} of {}\n", plan.degrees(), plan.micro_batch)?;
+        let batches = format!("{count} micro-batch{plural} of {}", plan.micro_batch);
+        out.context("layout", format!("{}, {batches}", plan.degrees())).blank();
 
-        writeln!(out, "step      {}  (likely {} to {})", step.time, step.low, step.high)?;
+        out.fact("step", format!("{}  (likely {} to {})", step.time, step.low, step.high));
         let [all, each] = [1, plan.gpus]
             .map(|it| counted((step.tokens_per_s / f64::from(it)).round() as u64, "token"));
-        writeln!(out, "rate      {all} a second, {each} on each GPU")?;
-        writeln!(out, "MFU       {} of the {} rating", percent(step.mfu), plan.dtype)?;
+        out.fact("rate", format!("{all} a second, {each} on each GPU"));
+        out.fact("MFU", format!("{} of the {} rating", percent(step.mfu), plan.dtype));
         let capacity = step.capacity.map(|it| format!(" of {it}")).unwrap_or_default();
         let verdict = if step.fits { "" } else { ", which does not fit" };
-        writeln!(out, "memory    {}{capacity} on the fullest GPU{verdict}", step.memory)?;
+        out.fact("memory", format!("{}{capacity} on the fullest GPU{verdict}", step.memory));
         let used = step.memory_use;
-        writeln!(
-            out,
-            "          weights {}, gradients {}, optimizer {}, activations {}\n",
+        let uses = format!(
+            "weights {}, gradients {}, optimizer {}, activations {}",
             used.weights, used.gradients, used.optimizer, used.activations
-        )?;
+        );
+        out.fact("", uses).section("The parts of a step").gloss(TERMS);
 
         let rows = step
             .parts()
             .map(|(part, time)| [PARTS[part].to_owned(), time.to_string(), step.share(time)]);
-        writeln!(out, "{}", Table::new(["where the time goes", "time", "share"]).with_rows(rows))?;
+        out.table(Table::new(["where the time goes", "time", "share"]).with_rows(rows)).blank();
         let defaults = plan
             .keys()
             .into_iter()
             .filter(|(key, _)| self.defaults.contains(key) && plan.uses(key));
-        write_list(out, "by default:", defaults.map(|(key, value)| format!("{key} {value}")))
+        let defaults = Vec::from_iter(defaults.map(|(key, value)| format!("{key} {value}")));
+        out.assume(LEFT_OUT).settings("by default:", "Not given, and taken by default", &defaults);
+    }
+
+    fn picture(&self) -> Option<Canvas> {
+        Some(self.draw())
     }
 
     fn csv(&self) -> Table {
@@ -156,14 +163,28 @@ impl Report for TrainAnswer {
 }
 
 impl Report for TrainSearchAnswer {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn describe(&self, out: &mut Document) {
         let (fitting, tried) =
             (self.layouts_that_fit, counted(self.layouts_tried as u64, "layout"));
+        let title =
+            format!("Layouts for training {} on {}", self.input, machine_name(&self.machine));
         let Some(best) = self.layouts.first() else {
-            return writeln!(out, "{} on {}\nnone of {tried} fits", self.input, self.machine);
+            out.summary(title, format!("None of {tried} fits in the GPUs' memory."));
+            out.context("job", format!("{} on {}", self.input, self.machine));
+            out.terminal_line(format!("none of {tried} fits"));
+            return;
         };
-        writeln!(out, "{}: {}\n{}", self.input, best.plan.job(), self.machine)?;
-        writeln!(out, "{fitting} of {tried} fit; the fastest:\n")?;
+        let (gpus, degrees) = (counted(best.plan.gpus.into(), "GPU"), best.plan.degrees());
+        let step = best.in_words();
+        out.summary(
+            title,
+            format!(
+                "On {gpus} the fastest layout is {degrees}. Its step is predicted to take {step}."
+            ),
+        );
+        out.context("model", format!("{}: {}", self.input, best.plan.job()));
+        out.context("machine", &self.machine).heading("The layouts").gloss(TERMS);
+        out.line(format!("{fitting} of {tried} fit; the fastest:")).blank();
         let figures = ["step", "slower", "MFU", "memory", "bubble", "traffic"];
         let row = |step: &TrainingStep| {
             let traffic = step.time - step.breakdown.compute - step.breakdown.bubble;
@@ -178,12 +199,17 @@ impl Report for TrainSearchAnswer {
             step.searched_values().chain(figures).collect::<Vec<_>>()
         };
         let table = Table::new(SEARCHED.into_iter().chain(figures));
-        writeln!(out, "{}", table.with_rows(self.layouts.iter().map(row)))?;
-        writeln!(out, "the fastest likely takes {} to {}", best.low, best.high)?;
+        out.table(table.with_rows(self.layouts.iter().map(row))).blank();
+        out.terminal_line(format!("the fastest likely takes {} to {}", best.low, best.high));
         let settings = "sequence_parallel dtype attention cp_mode tp_overlap dp_overlap grad_bytes expert_imbalance";
         let is_shown = |key: &str| settings.split(' ').any(|it| it == key) && best.plan.uses(key);
         let shared = best.plan.keys().into_iter().filter(|(key, _)| is_shown(key));
-        write_list(out, "with:", shared.map(|(key, value)| format!("{key} {value}")))
+        let shared = Vec::from_iter(shared.map(|(key, value)| format!("{key} {value}")));
+        out.assume(LEFT_OUT).settings("with:", "The fastest layout has", &shared);
+    }
+
+    fn picture(&self) -> Option<Canvas> {
+        (!self.layouts.is_empty()).then(|| self.draw())
     }
 
     fn csv(&self) -> Table {

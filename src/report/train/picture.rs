@@ -65,7 +65,7 @@ impl TrainAnswer {
                         series.push(Series::boxes("", [corners]).colored(color));
                         if numbered[usize::from(pass.is_forward)] && end - start > number_width {
                             let text = Series::text(number, (start.midpoint(end), row));
-                            series.push(text.colored(Color::WHITE).scaled(0.8));
+                            series.push(text.colored(Color::WHITE).scaled(0.8).within(end - start));
                         }
                         continue;
                     }
