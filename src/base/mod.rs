@@ -1,5 +1,6 @@
 //! What every module shares: units, errors, limits, options and files. Nothing here knows the domain.
 
+pub(crate) mod call;
 pub(crate) mod error;
 pub(crate) mod files;
 pub(crate) mod hash;

@@ -1,17 +1,16 @@
 //! `simgoal calibrate`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::machine::MachineArgs;
 use super::measured::MeasuredArgs;
 use super::options::OptionArgs;
-use super::progress;
-use crate::base::files;
+use super::reply::{Context, Printed, Reply, write_or_keep};
 use crate::collective::CollectiveOptions;
+use crate::report::Format;
 use crate::report::plot::PlotFile;
-use crate::report::{self, Format, Report};
 use crate::study::{self, CalibrateRequest};
-use crate::{Limits, Result, Workload};
+use crate::{Result, Workload};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct CalibrateArgs {
@@ -35,22 +34,19 @@ pub(super) struct CalibrateArgs {
     machine: MachineArgs,
 }
 
-pub(super) fn run(args: &CalibrateArgs, limits: &Limits) -> Result<()> {
+pub(super) fn run(args: &CalibrateArgs, context: &Context) -> Result<Reply> {
     let (ranks, collective) = (args.ranks, args.collective.clone());
     let workload = Workload { ranks, collective, ..Workload::default() };
     let (source, topology) = args.measured.with_machine(workload, &args.machine)?;
-    let (limits, progress) = (*limits, progress::bar());
+    let (limits, progress) = (context.limits, context.progress());
     let mut answer = study::calibrate(&CalibrateRequest { source, topology, limits, progress })?;
-    report::warn(&answer.warnings);
     answer.fitted.title = format!("{}, {}", args.out.display(), answer.fitted.title);
-    let toml = answer.topology.to_toml();
-    files::write_to(Some(&args.out), |out| out.write_all(toml.as_bytes()))?;
-    if let Some(plot) = &args.plot {
-        plot.write(&answer.fitted.draw())?;
-    }
-    if args.out == Path::new("-") {
-        answer.scores().iter().for_each(report::note);
-        return Ok(());
-    }
-    answer.print(args.format)
+    let file = write_or_keep(&args.out, answer.topology.to_toml())?;
+    Ok(Reply {
+        notes: if file.is_some() { answer.scores().into() } else { Vec::new() },
+        printed: file.unwrap_or(Printed::Answer(args.format)),
+        topology: Some(answer.topology.clone()),
+        plot: args.plot.clone().map(|file| (file, answer.fitted.draw())),
+        ..Reply::new(answer.warnings.clone(), answer, args.format)
+    })
 }

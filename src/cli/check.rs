@@ -2,9 +2,10 @@
 
 use super::machine::MachineArgs;
 use super::options::OptionArgs;
-use crate::report::{self, Format, Report};
+use super::reply::{Context, Reply};
+use crate::report::Format;
 use crate::study::{self, CheckRequest, Verdict};
-use crate::{Error, ErrorKind, Limits, Result, Workload};
+use crate::{Error, ErrorKind, Result, Workload};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct CheckArgs {
@@ -17,16 +18,18 @@ pub(super) struct CheckArgs {
     machine: MachineArgs,
 }
 
-pub(super) fn run(args: &CheckArgs, limits: &Limits) -> Result<()> {
+pub(super) fn run(args: &CheckArgs, context: &Context) -> Result<Reply> {
     let (workload, topology) = (args.workload.clone(), args.machine.topology()?);
-    let answer = study::check(&CheckRequest { workload, topology, limits: *limits })?;
-    report::warn(&answer.warnings);
-    answer.print(args.format)?;
-    let (kind, fault) = match answer.verdict {
-        Verdict::Ok => return Ok(()),
-        Verdict::Stuck => (ErrorKind::Stuck, "is stuck"),
-        Verdict::Wrong => (ErrorKind::Failed, "computes the wrong result"),
-        Verdict::Race => (ErrorKind::Failed, "has a race"),
+    let request = CheckRequest { workload, topology, limits: context.limits };
+    let answer = study::check(&request)?;
+    let fault = match answer.verdict {
+        Verdict::Ok => None,
+        Verdict::Stuck => Some((ErrorKind::Stuck, "is stuck")),
+        Verdict::Wrong => Some((ErrorKind::Failed, "computes the wrong result")),
+        Verdict::Race => Some((ErrorKind::Failed, "has a race")),
     };
-    Err(Error::new(kind, format!("{} {fault}", args.workload.name())))
+    let name = args.workload.name();
+    let failure = fault.map(|(kind, fault)| Error::new(kind, format!("{name} {fault}")));
+    Ok(Reply { failure, ..Reply::new(answer.warnings.clone(), answer, args.format) }
+        .on(request.topology))
 }

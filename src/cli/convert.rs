@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::machine::MachineArgs;
 use super::options::OptionArgs;
+use super::reply::{Context, Reply};
 use crate::study::{self, ExportRequest};
-use crate::{Limits, Result, Workload, report};
+use crate::{Result, Workload};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct ConvertArgs {
@@ -18,8 +19,9 @@ pub(super) struct ConvertArgs {
     machine: MachineArgs,
 }
 
-pub(super) fn run(args: &ConvertArgs, limits: &Limits) -> Result<()> {
+pub(super) fn run(args: &ConvertArgs, context: &Context) -> Result<Reply> {
     let (workload, topology) = (args.workload.clone(), args.machine.topology()?);
-    let request = ExportRequest { workload, topology, out: args.out.clone(), limits: *limits };
-    study::convert(&request).map(|answer| report::warn(answer.warnings))
+    let request =
+        ExportRequest { workload, topology, out: args.out.clone(), limits: context.limits };
+    study::convert(&request).map(|answer| Reply { warnings: answer.warnings, ..Reply::default() })
 }

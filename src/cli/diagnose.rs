@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use super::machine::TopoFlags;
 use super::measured::LogFlags;
 use super::options::OptionArgs;
-use super::progress;
+use super::reply::{Context, Reply};
+use crate::report::Format;
 use crate::report::plot::PlotFile;
-use crate::report::{self, Format, Report};
 use crate::study::{self, DiagnoseRequest, Health, MeasuredFiles};
-use crate::{CollectiveOptions, Error, ErrorKind, Limits, Result};
+use crate::{CollectiveOptions, Error, ErrorKind, Result};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct DiagnoseArgs {
@@ -33,20 +33,17 @@ pub(super) struct DiagnoseArgs {
     machine: TopoFlags,
 }
 
-pub(super) fn run(args: &DiagnoseArgs, limits: &Limits) -> Result<()> {
+pub(super) fn run(args: &DiagnoseArgs, context: &Context) -> Result<Reply> {
     let (machine, nodes) = args.machine.split_nodes();
     let measured = MeasuredFiles { nodes, ..args.logs.files(&args.measured, args.options.clone()) };
     let (baseline, topology) = (args.baseline.clone(), machine.topology()?);
-    let (limits, progress) = (*limits, progress::bar());
-    let answer =
-        study::diagnose(&DiagnoseRequest { measured, baseline, topology, limits, progress })?;
-    report::warn(&answer.warnings);
-    if let Some(plot) = &args.plot {
-        plot.write(&answer.plot())?;
-    }
-    answer.print(args.format)?;
-    match answer.verdict {
-        Health::Degraded => Err(Error::new(ErrorKind::Failed, "the cluster is degraded")),
-        _ => Ok(()),
-    }
+    let (limits, progress) = (context.limits, context.progress());
+    let request = DiagnoseRequest { measured, baseline, topology, limits, progress };
+    let answer = study::diagnose(&request)?;
+    let is_degraded = answer.verdict == Health::Degraded;
+    Ok(Reply {
+        failure: is_degraded.then(|| Error::new(ErrorKind::Failed, "the cluster is degraded")),
+        plot: args.plot.clone().map(|file| (file, answer.plot())),
+        ..Reply::new(answer.warnings.clone(), answer, args.format).on(request.topology)
+    })
 }

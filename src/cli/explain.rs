@@ -3,11 +3,11 @@
 use super::machine::MachineArgs;
 use super::options::OptionArgs;
 use super::pictures::PictureArgs;
-use super::progress;
-use crate::report::{self, Format, Report};
+use super::reply::{Context, Reply};
+use crate::report::Format;
 use crate::study::explain::explain_with;
 use crate::study::{ExplainRequest, RunRequest};
-use crate::{Limits, NoiseOptions, Result, Workload};
+use crate::{NoiseOptions, Result, Workload};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct ExplainArgs {
@@ -30,19 +30,17 @@ pub(super) struct ExplainArgs {
     noise: OptionArgs<NoiseOptions>,
 }
 
-pub(super) fn run(args: &ExplainArgs, limits: &Limits) -> Result<()> {
+pub(super) fn run(args: &ExplainArgs, context: &Context) -> Result<Reply> {
     let run = RunRequest {
         workload: args.workload.clone(),
         topology: args.machine.topology()?,
         noise: args.noise.clone(),
-        limits: *limits,
-        progress: progress::bar(),
+        limits: context.limits,
+        progress: context.progress(),
     };
     args.pictures.check(&run.topology)?;
     let request = ExplainRequest { run, top: args.top, quick: args.quick };
     let title = args.workload.name();
     let answer = explain_with(&request, |run, path| args.pictures.write(run, path, &title))?;
-    drop(request);
-    report::warn(&answer.warnings);
-    answer.print(args.format)
+    Ok(Reply::new(answer.warnings.clone(), answer, args.format).on(request.run.topology))
 }

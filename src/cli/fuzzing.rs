@@ -2,7 +2,7 @@
 
 use clap::Parser;
 
-use super::{Arguments, Command, execute};
+use super::{Arguments, Command, Context, Reply, execute};
 
 /// A command line that is parsed once and run many times.
 pub struct CommandLine(Arguments);
@@ -21,6 +21,10 @@ impl CommandLine {
 
     /// Runs the command, and prints its error as `main` does.
     pub fn run(&self) {
-        execute(&self.0).unwrap_or_else(|error| crate::report::error(&error));
+        let limits = self.0.resources.limits();
+        let context = Context { limits, program: Vec::new(), words: Vec::new(), is_quiet: true };
+        execute(&self.0.command, &context)
+            .and_then(Reply::print)
+            .unwrap_or_else(|error| crate::report::error(&error));
     }
 }

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::machine::MachineArgs;
 use super::options::OptionArgs;
+use super::reply::{Context, Reply};
 use crate::study::{self, ExportRequest};
-use crate::{Limits, Result, Workload, report};
+use crate::{Result, Workload};
 
 #[derive(clap::Args, Debug)]
 #[command(mut_args(hidden_if_for_files))]
@@ -26,10 +27,10 @@ fn hidden_if_for_files(arg: clap::Arg) -> clap::Arg {
     if is_for_files { arg.hide(true) } else { arg }
 }
 
-pub(super) fn run(args: &GenerateArgs, limits: &Limits) -> Result<()> {
+pub(super) fn run(args: &GenerateArgs, context: &Context) -> Result<Reply> {
     let (workload, topology) = (args.workload.clone(), args.machine.topology()?);
     let out = args.out.clone().unwrap_or_else(|| "-".into());
-    let answer = study::generate(&ExportRequest { workload, topology, out, limits: *limits })?;
-    report::warn(answer.warnings);
-    Ok(())
+    let answer =
+        study::generate(&ExportRequest { workload, topology, out, limits: context.limits })?;
+    Ok(Reply { warnings: answer.warnings, ..Reply::default() })
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use super::machine::MachineArgs;
 use super::options::OptionArgs;
-use super::progress;
-use crate::report::{self, Format, Report};
+use super::reply::{Context, Reply};
+use crate::report::Format;
 use crate::study::{self, GridsRequest};
-use crate::{HaloOptions, Limits, Result};
+use crate::{HaloOptions, Result};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct GridsArgs {
@@ -26,15 +26,15 @@ pub(super) struct GridsArgs {
     machine: MachineArgs,
 }
 
-pub(super) fn run(args: &GridsArgs, limits: &Limits) -> Result<()> {
-    let answer = study::grids(&GridsRequest {
+pub(super) fn run(args: &GridsArgs, context: &Context) -> Result<Reply> {
+    let request = GridsRequest {
         halo: args.halo.clone(),
         topology: args.machine.topology()?,
         ranks: args.ranks,
         measured: args.measured.clone(),
-        limits: *limits,
-        progress: progress::bar(),
-    })?;
-    report::warn(&answer.warnings);
-    answer.print(args.format)
+        limits: context.limits,
+        progress: context.progress(),
+    };
+    let answer = study::grids(&request)?;
+    Ok(Reply::new(answer.warnings.clone(), answer, args.format).on(request.topology))
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::base::files;
 use crate::machine::import::loggopsim_network;
-use crate::{Error, Limits, Result, Topology, report};
+use crate::{Error, Limits, Result, Topology};
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug)]
 enum NetworkType {
@@ -42,8 +42,13 @@ pub(super) struct LogGopSimArgs {
 }
 
 impl LogGopSimArgs {
-    /// The machine that the network flags make of the one that the other flags describe.
-    pub(super) fn network(&self, machine: Topology, limits: &Limits) -> Result<Topology> {
+    /// The machine that the network flags make of the one that the other flags describe, and
+    /// the warnings.
+    pub(super) fn network(
+        &self,
+        machine: Topology,
+        limits: &Limits,
+    ) -> Result<(Topology, Vec<String>)> {
         match (self.network_type, &self.network_file, machine.flat_parameters()) {
             (Some(NetworkType::Simple), None, _) => {
                 Err(Error::refused("-n simple needs --network-file FILE.dot")
@@ -53,16 +58,14 @@ impl LogGopSimArgs {
                 Err(Error::refused("-n LogGP is the flat model, and does not go with --topo"))
             }
             (Some(NetworkType::LogGp), Some(_), _) => {
-                report::warn(["-n LogGP has no links, so --network-file is not read"]);
-                Ok(machine)
+                Ok((machine, vec!["-n LogGP has no links, so --network-file is not read".into()]))
             }
             (_, Some(path), Some(parameters)) => {
                 let text = files::read_text(path, limits)?;
                 let imported = loggopsim_network(&files::name_of(path), &text, &parameters)?;
-                report::warn(imported.warnings);
-                Ok(imported.topology)
+                Ok((imported.topology, imported.warnings))
             }
-            _ => Ok(machine),
+            _ => Ok((machine, Vec::new())),
         }
     }
 

@@ -18,6 +18,7 @@ mod outputs;
 mod pictures;
 mod predict;
 mod progress;
+mod reply;
 mod run;
 mod selftest;
 mod signals;
@@ -34,8 +35,8 @@ use std::process::ExitCode;
 
 pub use allocator::ExitWhenFull;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use reply::{Context, Printed, Reply, written};
 
-use crate::base::files;
 use crate::{Bytes, Error, ErrorKind, Limits, Result, report};
 
 const EXAMPLES: &str = "Examples:
@@ -150,18 +151,26 @@ impl Resources {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let executed = with_command(std::env::args_os().collect()).and_then(|words| {
-        let matches = Arguments::command().get_matches_from(words);
+    let program = std::env::current_exe().unwrap_or_else(|_| "simgoal".into());
+    ExitCode::from(run_process(vec![program.into()], std::env::args_os().skip(1).collect()))
+}
+
+/// Runs the command in `words` as the only one of this process, and returns its exit status.
+/// `program` holds the words that start simgoal again.
+pub fn run_process(program: Vec<OsString>, words: Vec<OsString>) -> u8 {
+    let executed = with_command([&["simgoal".into()], &words[..]].concat()).and_then(|line| {
+        let matches = Arguments::command().get_matches_from(line);
         let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        outputs::check(&matches, &arguments.resources.limits())?;
+        let limits = arguments.resources.limits();
+        outputs::check(&matches, &limits)?;
         signals::exit_cleanly()?;
         arguments.resources.start_threads()?;
-        execute(&arguments)
+        execute(&arguments.command, &Context { limits, program, words, is_quiet: false })?.print()
     });
     let failure = executed.err().filter(|error| error.kind() != ErrorKind::OtherRank);
-    let Some(error) = failure else { return ExitCode::SUCCESS };
+    let Some(error) = failure else { return 0 };
     report::error(&error);
-    ExitCode::from(if error.kind() == ErrorKind::Refused { 2 } else { 1 })
+    if error.kind() == ErrorKind::Refused { 2 } else { 1 }
 }
 
 /// Puts in the `run` that may be left out.
@@ -190,29 +199,29 @@ fn with_command(mut words: Vec<OsString>) -> Result<Vec<OsString>> {
     Ok(words)
 }
 
-fn execute(arguments: &Arguments) -> Result<()> {
-    let limits = &arguments.resources.limits();
-    match &arguments.command {
-        Command::Run(args) => run::run(args, limits),
-        Command::Check(args) => check::run(args, limits),
-        Command::Explain(args) => explain::run(args, limits),
-        Command::Generate(args) => generate::run(args, limits),
-        Command::Convert(args) => convert::run(args, limits),
-        Command::Predict(args) => predict::run(args, limits),
-        Command::Sweep(args) => sweep::run(args, limits),
-        Command::Train(args) => train::run(args, limits),
-        Command::Grids(args) => grids::run(args, limits),
-        Command::Validate(args) => validate::run(args, limits),
-        Command::Calibrate(args) => calibrate::run(args, limits),
-        Command::Diagnose(args) => diagnose::run(args, limits),
-        Command::Tune(args) => tune::run(args, limits),
+fn execute(command: &Command, context: &Context) -> Result<Reply> {
+    match command {
+        Command::Run(args) => run::run(args, context),
+        Command::Check(args) => check::run(args, context),
+        Command::Explain(args) => explain::run(args, context),
+        Command::Generate(args) => generate::run(args, context),
+        Command::Convert(args) => convert::run(args, context),
+        Command::Predict(args) => predict::run(args, context),
+        Command::Sweep(args) => sweep::run(args, context),
+        Command::Train(args) => train::run(args, context),
+        Command::Grids(args) => grids::run(args, context),
+        Command::Validate(args) => validate::run(args, context),
+        Command::Calibrate(args) => calibrate::run(args, context),
+        Command::Diagnose(args) => diagnose::run(args, context),
+        Command::Tune(args) => tune::run(args, context),
         Command::Selftest(args) => selftest::run(args),
-        Command::Topo(args) => topo::run(args, limits),
+        Command::Topo(args) => topo::run(args, context),
         Command::Completions { shell } => {
-            // Collected first, because the generator panics on a closed pipe.
-            let mut script = Vec::new();
-            clap_complete::generate(*shell, &mut Arguments::command(), "simgoal", &mut script);
-            files::write_to(None, |out| out.write_all(&script))
+            let script = written(|out| {
+                clap_complete::generate(*shell, &mut Arguments::command(), "simgoal", out);
+                Ok(())
+            });
+            Ok(Reply { printed: Printed::Text(script), ..Reply::default() })
         }
     }
 }

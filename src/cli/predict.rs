@@ -6,13 +6,13 @@ use std::path::PathBuf;
 
 use super::machine::TopoFlags;
 use super::options::OptionArgs;
-use super::progress;
+use super::reply::{Context, Reply};
 use crate::base::options::unused_flags;
 use crate::collective::{Collective, CollectiveOptions, Launch};
+use crate::report::Format;
 use crate::report::plot::PlotFile;
-use crate::report::{self, Format, Report};
 use crate::study::{self, PredictRequest, PredictSubject};
-use crate::{Bytes, Error, Limits, Result, Split, Topology};
+use crate::{Bytes, Error, Result, Split, Topology};
 
 const MOST_SIZES: usize = 10_000;
 
@@ -160,7 +160,7 @@ impl PredictArgs {
     }
 }
 
-pub(super) fn run(args: &PredictArgs, limits: &Limits) -> Result<()> {
+pub(super) fn run(args: &PredictArgs, context: &Context) -> Result<Reply> {
     let request = PredictRequest {
         options: args.options()?,
         ranks: args.ranks,
@@ -168,15 +168,15 @@ pub(super) fn run(args: &PredictArgs, limits: &Limits) -> Result<()> {
         split: args.split,
         all_algorithms: args.all_algorithms,
         bound: args.bound,
-        limits: *limits,
+        limits: context.limits,
         ..PredictRequest::new(args.subject()?, args.topology()?)
     };
-    let (sizes, progress) = (args.benchmark.sizes(request.usual_sizes()?)?, progress::bar());
-    let mut answer = study::predict(&PredictRequest { sizes, progress, ..request })?;
+    let (sizes, progress) = (args.benchmark.sizes(request.usual_sizes()?)?, context.progress());
+    let request = PredictRequest { sizes, progress, ..request };
+    let mut answer = study::predict(&request)?;
     answer.warnings.splice(0..0, args.benchmark.unused());
-    report::warn(&answer.warnings);
-    if let Some(plot) = &args.plot {
-        plot.write(&answer.plot())?;
-    }
-    answer.print(args.format)
+    Ok(Reply {
+        plot: args.plot.clone().map(|file| (file, answer.plot())),
+        ..Reply::new(answer.warnings.clone(), answer, args.format).on(request.topology)
+    })
 }

@@ -8,7 +8,7 @@ use crate::study::Progress;
 /// Work shorter than this shows no bar.
 const PATIENCE: Duration = Duration::from_millis(500);
 
-/// The bar clears itself when the last copy is dropped, so drop the request before printing.
+/// The bar clears itself when the last copy is dropped.
 pub(super) fn bar() -> Progress {
     let (bar, start) = (progress_bar(0, ""), Instant::now());
     Progress::new(move |done, total, unit| {

@@ -4,13 +4,12 @@ use super::loggopsim::LogGopSimArgs;
 use super::machine::MachineArgs;
 use super::options::OptionArgs;
 use super::pictures::PictureArgs;
-use super::progress;
-use crate::base::files;
+use super::reply::{Context, Printed, Reply, written};
 use crate::report::run::RunReport;
-use crate::report::{self, Format, Report};
+use crate::report::{self, Format};
 use crate::study::run::run_with;
 use crate::study::{RunRequest, match_queues};
-use crate::{Limits, NoiseOptions, Result, Workload};
+use crate::{NoiseOptions, Result, Workload};
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug)]
 enum RunFormat {
@@ -37,16 +36,17 @@ pub(super) struct RunArgs {
     loggopsim: LogGopSimArgs,
 }
 
-pub(super) fn run(args: &RunArgs, limits: &Limits) -> Result<()> {
+pub(super) fn run(args: &RunArgs, context: &Context) -> Result<Reply> {
     args.loggopsim.refuse_replaced()?;
     let mut workload = args.workload.clone();
     workload.files.extend(args.loggopsim.filename.clone());
+    let (topology, warnings) = args.loggopsim.network(args.machine.topology()?, &context.limits)?;
     let request = RunRequest {
         workload,
-        topology: args.loggopsim.network(args.machine.topology()?, limits)?,
+        topology,
         noise: args.noise.clone(),
-        limits: *limits,
-        progress: progress::bar(),
+        limits: context.limits,
+        progress: context.progress(),
     };
     args.pictures.check(&request.topology)?;
     let answer = run_with(&request, |simulation, run_plainly| {
@@ -55,15 +55,16 @@ pub(super) fn run(args: &RunArgs, limits: &Limits) -> Result<()> {
             report::match_queues::write(prefix, &match_queues::record(simulation)?)?;
         }
         Ok(outcome)
-    })?;
-    drop(request);
-    report::warn(&answer.warnings);
+    });
+    let answer = answer.map_err(|error| error.with_warnings(&warnings))?;
+    let warnings = [warnings, answer.warnings.clone()].concat();
 
-    let report = RunReport { answer: &answer, shows_ranks: !args.loggopsim.batchmode };
-    match args.format {
-        RunFormat::Text => report.print(Format::Text),
-        RunFormat::Json => report.print(Format::Json),
-        RunFormat::Csv => report.print(Format::Csv),
-        RunFormat::Loggopsim => files::write_to(None, |out| report.as_loggopsim(out)),
-    }
+    let report = RunReport { answer, shows_ranks: !args.loggopsim.batchmode };
+    let printed = match args.format {
+        RunFormat::Text => Printed::Answer(Format::Text),
+        RunFormat::Json => Printed::Answer(Format::Json),
+        RunFormat::Csv => Printed::Answer(Format::Csv),
+        RunFormat::Loggopsim => Printed::Text(written(|out| report.as_loggopsim(out))),
+    };
+    Ok(Reply { printed, ..Reply::new(warnings, report, Format::Text).on(request.topology) })
 }

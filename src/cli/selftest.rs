@@ -1,8 +1,9 @@
 //! `simgoal selftest`.
 
 use super::options::OptionArgs;
+use super::reply::Reply;
 use crate::Result;
-use crate::report::{Format, Report};
+use crate::report::Format;
 use crate::study::{self, BackendOptions, SelftestRequest};
 
 #[derive(clap::Args, Debug)]
@@ -18,9 +19,9 @@ pub(super) struct SelftestArgs {
     backend: OptionArgs<BackendOptions>,
 }
 
-pub(super) fn run(args: &SelftestArgs) -> Result<()> {
+pub(super) fn run(args: &SelftestArgs) -> Result<Reply> {
     let request = SelftestRequest { options: args.backend.clone(), schedules: args.schedules };
     let answer = study::selftest(&request)?;
-    answer.print(args.format)?;
-    answer.checks.iter().find(|check| !check.passed).map_or(Ok(()), |check| Err(check.failure()))
+    let failure = answer.checks.iter().find(|check| !check.passed).map(|check| check.failure());
+    Ok(Reply { failure, ..Reply::new(Vec::new(), answer, args.format) })
 }

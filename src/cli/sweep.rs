@@ -9,14 +9,14 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 use super::options::OptionArgs;
-use super::progress;
+use super::reply::{Context, Printed, Reply};
 use crate::base::options::{Flag, Options};
+use crate::report::Format;
 use crate::report::plot::PlotFile;
 use crate::report::sweep::{PlotKind, SweepPlot};
-use crate::report::{Format, Report, note, warn};
 use crate::study::sweep::{Plan, RunOptions, Settings, SlurmOptions, is_resumable, run_plan};
 use crate::study::{Shard, SweepRequest};
-use crate::{Bytes, Error, ErrorKind, Limits, Result};
+use crate::{Bytes, Error, ErrorKind, Result};
 
 const DEFAULT_SHARDS: usize = 32;
 
@@ -112,7 +112,7 @@ impl FromArgMatches for SettingArgs {
     }
 }
 
-pub(super) fn run(args: &SweepArgs, limits: &Limits) -> Result<()> {
+pub(super) fn run(args: &SweepArgs, context: &Context) -> Result<Reply> {
     let request = SweepRequest {
         settings: args.settings.0.clone(),
         vary: args.vary.clone(),
@@ -120,39 +120,37 @@ pub(super) fn run(args: &SweepArgs, limits: &Limits) -> Result<()> {
         restart: args.restart,
         shard: args.cluster.shard.or(args.cluster.slurm_task),
         merge: args.cluster.merge,
-        slurm: args.cluster.slurm_options()?,
+        slurm: args.cluster.slurm_options(context)?,
         memory: args.memory,
         max_points: args.max_points,
-        limits: *limits,
-        progress: progress::bar(),
-        notify: note,
+        limits: context.limits,
+        progress: context.progress(),
+        notify: context.notifier(),
     };
     let plan = Plan::new(&request)?;
     let plot =
         args.plot.as_ref().map(|_| SweepPlot::new(&plan.grid, args.plot_kind)).transpose()?;
     let answer = run_plan(&request, &plan)?;
-    drop(request);
-    warn(&answer.warnings);
     let awaits_shards = !answer.is_complete() && args.out.as_deref().is_some_and(is_resumable);
     if awaits_shards || args.cluster.slurm_task.is_some() {
-        return Ok(());
+        let reply = Reply::new(answer.warnings.clone(), answer, Format::Csv);
+        return Ok(Reply { printed: Printed::Nothing, ..reply });
     }
     let prints_csv = args.out.as_deref().is_none_or(|path| path == "-");
-    if let Some(format) = args.format.or(prints_csv.then_some(Format::Csv)) {
-        answer.print(format)?;
-    }
-    if let Some((file, plot)) = args.plot.as_ref().zip(plot) {
-        file.write(&plot.draw(&plan.title(), &answer.results))?;
-    }
-    if answer.results.finished() == 0 && answer.is_complete() {
-        return Err(Error::new(ErrorKind::Failed, "no point of the sweep finished"));
-    }
-    Ok(())
+    let format = args.format.or(prints_csv.then_some(Format::Csv));
+    let has_failed = answer.results.finished() == 0 && answer.is_complete();
+    Ok(Reply {
+        printed: format.map_or(Printed::Nothing, Printed::Answer),
+        plot: args.plot.clone().zip(plot.map(|plot| plot.draw(&plan.title(), &answer.results))),
+        failure: has_failed
+            .then(|| Error::new(ErrorKind::Failed, "no point of the sweep finished")),
+        ..Reply::new(answer.warnings.clone(), answer, Format::Csv)
+    })
 }
 
 impl ClusterArgs {
     /// Each task runs this very command with `--slurm-task` added. `None` in such a task.
-    fn slurm_options(&self) -> Result<Option<SlurmOptions>> {
+    fn slurm_options(&self, context: &Context) -> Result<Option<SlurmOptions>> {
         if !self.slurm || self.slurm_task.is_some() {
             return Ok(None);
         }
@@ -160,14 +158,11 @@ impl ClusterArgs {
             shlex::split(text).ok_or_else(|| Error::refused(format!("unclosed quote in `{text}`")))
         };
         let sbatch = self.sbatch.iter().map(split).collect::<Result<Vec<_>>>()?.concat();
-        let program = std::env::current_exe().map_err(|error| Error::io("find simgoal", &error))?;
         // Flags such as --threads may stand before the word `sweep`.
-        let mut task: Vec<OsString> =
-            [program.into()].into_iter().chain(std::env::args_os().skip(1)).collect();
-        let rest =
-            task.split_off(task.iter().position(|word| word == "sweep").map_or(0, |at| at + 1));
-        task.push("--slurm-task".into());
+        let flags = context.words.iter().position(|word| word == "sweep").map_or(0, |at| at + 1);
+        let (start, rest) = context.words.split_at(flags);
+        let command = [[&context.program, start, &["--slurm-task".into()]].concat(), rest.into()];
         let shards = self.shards.map_or(DEFAULT_SHARDS, NonZeroUsize::get);
-        Ok(Some(SlurmOptions { shards, command: [task, rest], sbatch, waits: !self.no_wait }))
+        Ok(Some(SlurmOptions { shards, command, sbatch, waits: !self.no_wait }))
     }
 }

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use super::machine::TopoChanges;
 use super::options::OptionArgs;
-use crate::base::files;
+use super::reply::{Context, Printed, Reply, write_or_keep};
 use crate::collective::RingOptions;
 use crate::report::plot::PlotFile;
 use crate::report::topology::draw;
-use crate::report::{self, Format, Report};
+use crate::report::{self, Format};
 use crate::study::{self, TopoImportRequest, TopoShowRequest};
-use crate::{Limits, Result, Topology};
+use crate::{Result, Topology};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct TopoArgs {
@@ -76,18 +76,20 @@ fn ratio(text: &str) -> Result<f64, std::num::ParseFloatError> {
     Ok(above.parse::<f64>()? / below.parse::<f64>()?)
 }
 
-pub(super) fn run(args: &TopoArgs, limits: &Limits) -> Result<()> {
+pub(super) fn run(args: &TopoArgs, context: &Context) -> Result<Reply> {
     match &args.command {
-        Command::List { format } => study::topo_list()?.print(*format),
-        Command::Show(args) => show(args, limits),
-        Command::Import(args) => import(args, limits),
+        Command::List { format } => Ok(Reply::new(Vec::new(), study::topo_list()?, *format)),
+        Command::Show(args) => show(args, context),
+        Command::Import(args) => import(args, context),
     }
 }
 
-fn show(args: &ShowArgs, limits: &Limits) -> Result<()> {
-    let topology = args.changes.apply(Topology::open(&args.topo, limits)?)?;
+fn show(args: &ShowArgs, context: &Context) -> Result<Reply> {
+    let topology = args.changes.apply(Topology::open(&args.topo, &context.limits)?)?;
     if args.toml {
-        return files::write_to(None, |out| out.write_all(topology.to_toml().as_bytes()));
+        return Ok(
+            Reply { printed: Printed::Text(topology.to_toml()), ..Reply::default() }.on(topology)
+        );
     }
     // A picture needs links, so a flat machine is refused by asking for its ranks.
     let ranks = match (args.ranks, &args.plot) {
@@ -95,23 +97,25 @@ fn show(args: &ShowArgs, limits: &Limits) -> Result<()> {
         (ranks, _) => ranks,
     };
     let rings = args.rings.rings.clone();
-    let answer = study::topo_show(&TopoShowRequest { topology, ranks, rings, limits: *limits })?;
-    report::warn(&answer.warnings);
-    if let (Some(plot), Some(fabric)) = (&args.plot, &answer.fabric) {
-        plot.write(&draw(fabric))?;
-    }
-    answer.print(args.format)
+    let request = TopoShowRequest { topology, ranks, rings, limits: context.limits };
+    let answer = study::topo_show(&request)?;
+    Ok(Reply {
+        plot: args.plot.clone().and_then(|file| Some((file, draw(answer.fabric.as_ref()?)))),
+        ..Reply::new(answer.warnings.clone(), answer, args.format).on(request.topology)
+    })
 }
 
-fn import(args: &ImportArgs, limits: &Limits) -> Result<()> {
+fn import(args: &ImportArgs, context: &Context) -> Result<Reply> {
     let (file, preset) = (args.file.clone(), args.preset.clone());
-    let (oversubscription, limits) = (args.oversubscription, *limits);
+    let (oversubscription, limits) = (args.oversubscription, context.limits);
     let answer = study::topo_import(&TopoImportRequest { file, preset, oversubscription, limits })?;
-    report::warn(&answer.warnings);
-    files::write_to(args.out.as_deref(), |out| out.write_all(answer.toml.as_bytes()))?;
-    if let Some(out) = &args.out {
-        let gpus = report::counted(answer.gpus.into(), "GPU");
-        report::note(format_args!("wrote {}: {gpus}, {}", out.display(), answer.description));
-    }
-    Ok(())
+    let gpus = report::counted(answer.gpus.into(), "GPU");
+    let note = |out: &PathBuf| format!("wrote {}: {gpus}, {}", out.display(), answer.description);
+    let file = write_or_keep(args.out.as_deref().unwrap_or("-".as_ref()), answer.toml.clone())?;
+    Ok(Reply {
+        printed: file.unwrap_or_default(),
+        notes: args.out.iter().map(note).collect(),
+        warnings: answer.warnings,
+        ..Reply::default().on(answer.topology)
+    })
 }

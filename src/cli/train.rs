@@ -6,12 +6,12 @@ use clap::Arg;
 
 use super::machine::TopoFlags;
 use super::options::OptionArgs;
-use super::progress;
+use super::reply::{Context, Reply};
 use crate::base::options::Options;
+use crate::report::Format;
 use crate::report::plot::PlotFile;
-use crate::report::{self, Format, Report};
 use crate::study::{self, TrainRequest};
-use crate::{CollectiveOptions, Limits, NoiseOptions, Result, TrainingOptions};
+use crate::{CollectiveOptions, NoiseOptions, Result, TrainingOptions};
 
 const EXAMPLES: &str = "Examples:
   simgoal train --model llama3-70b --gpus 1024 --tp 8 --pp 4 --global-batch 1024 --topo h100
@@ -51,7 +51,7 @@ fn show_plan_keys(argument: Arg) -> Arg {
     if is_key { argument.hide_short_help(false) } else { argument }
 }
 
-pub(super) fn run(args: &TrainArgs, limits: &Limits) -> Result<()> {
+pub(super) fn run(args: &TrainArgs, context: &Context) -> Result<Reply> {
     let request = TrainRequest {
         plan: args.plan.clone(),
         topology: args.machine.topology()?,
@@ -59,19 +59,17 @@ pub(super) fn run(args: &TrainArgs, limits: &Limits) -> Result<()> {
         noise: args.noise.clone(),
         seed: args.seed,
         top: args.top.map_or(TrainRequest::TOP, Into::into),
-        limits: *limits,
-        progress: progress::bar(),
+        limits: context.limits,
+        progress: context.progress(),
     };
-    if args.search {
+    let reply = if args.search {
         let answer = study::train_search(&request)?;
-        drop(request);
-        report::warn(&answer.warnings);
-        args.plot.iter().try_for_each(|plot| plot.write(&answer.draw()))?;
-        return answer.print(args.format);
-    }
-    let answer = study::train(&request)?;
-    drop(request);
-    report::warn(&answer.warnings);
-    args.plot.iter().try_for_each(|plot| plot.write(&answer.draw()))?;
-    answer.print(args.format)
+        let plot = args.plot.clone().map(|file| (file, answer.draw()));
+        Reply { plot, ..Reply::new(answer.warnings.clone(), answer, args.format) }
+    } else {
+        let answer = study::train(&request)?;
+        let plot = args.plot.clone().map(|file| (file, answer.draw()));
+        Reply { plot, ..Reply::new(answer.warnings.clone(), answer, args.format) }
+    };
+    Ok(reply.on(request.topology))
 }

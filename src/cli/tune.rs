@@ -4,14 +4,13 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use super::measured::LogFlags;
-use super::progress;
-use crate::base::files;
+use super::reply::{Context, Printed, Reply, write_or_keep};
 use crate::base::options::Options;
 use crate::collective::{CollectiveOptions, Datatype, Launch};
 use crate::machine::TopologyOptions;
-use crate::report::{self, Format, Report};
+use crate::report::Format;
 use crate::study::{self, MeasuredFiles, TuneRequest, TunerPlugin};
-use crate::{Limits, Result, Topology};
+use crate::{Result, Topology};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct TuneArgs {
@@ -66,25 +65,22 @@ impl TuneArgs {
     }
 }
 
-pub(super) fn run(args: &TuneArgs, limits: &Limits) -> Result<()> {
+pub(super) fn run(args: &TuneArgs, context: &Context) -> Result<Reply> {
     let mut request = TuneRequest {
         measured: args.measured(),
         plugin: args.plugin,
-        limits: *limits,
-        progress: progress::bar(),
+        limits: context.limits,
+        progress: context.progress(),
         ..TuneRequest::new(args.topology()?, args.nodes.iter().map(|nodes| nodes.get()))
     };
-    let is_printed = args.out == Path::new("-");
-    if !is_printed {
+    if args.out != Path::new("-") {
         request.path = std::path::absolute(&args.out).unwrap_or_else(|_| args.out.clone());
     }
     let answer = study::tune(&request)?;
-    drop(request);
-    report::warn(&answer.warnings);
-    files::write_to(Some(&args.out), |out| out.write_all(answer.file().as_bytes()))?;
-    if is_printed {
-        answer.notes.iter().for_each(report::note);
-        return Ok(());
-    }
-    answer.print(args.format)
+    let file = write_or_keep(&args.out, answer.file())?;
+    Ok(Reply {
+        notes: if file.is_some() { answer.notes.clone() } else { Vec::new() },
+        printed: file.unwrap_or(Printed::Answer(args.format)),
+        ..Reply::new(answer.warnings.clone(), answer, args.format).on(request.topology)
+    })
 }

@@ -3,11 +3,11 @@
 use super::machine::MachineArgs;
 use super::measured::MeasuredArgs;
 use super::options::OptionArgs;
-use super::progress;
+use super::reply::{Context, Reply};
+use crate::report::Format;
 use crate::report::plot::PlotFile;
-use crate::report::{self, Format, Report};
 use crate::study::{self, ValidateRequest};
-use crate::{Limits, Result, Workload};
+use crate::{Result, Workload};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct ValidateArgs {
@@ -25,13 +25,13 @@ pub(super) struct ValidateArgs {
     workload: OptionArgs<Workload>,
 }
 
-pub(super) fn run(args: &ValidateArgs, limits: &Limits) -> Result<()> {
+pub(super) fn run(args: &ValidateArgs, context: &Context) -> Result<Reply> {
     let (source, topology) = args.measured.with_machine(args.workload.clone(), &args.machine)?;
-    let (limits, progress) = (*limits, progress::bar());
-    let answer = study::validate(&ValidateRequest { source, topology, limits, progress })?;
-    report::warn(&answer.warnings);
-    if let Some(plot) = &args.plot {
-        plot.write(&answer.validation.draw())?;
-    }
-    answer.print(args.format)
+    let (limits, progress) = (context.limits, context.progress());
+    let request = ValidateRequest { source, topology, limits, progress };
+    let answer = study::validate(&request)?;
+    Ok(Reply {
+        plot: args.plot.clone().map(|file| (file, answer.validation.draw())),
+        ..Reply::new(answer.warnings.clone(), answer, args.format).on(request.topology)
+    })
 }

@@ -29,10 +29,9 @@ pub(crate) use crate::base::table::Table;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::base::files;
+use crate::Error;
 use crate::base::options::choices;
 pub(crate) use crate::base::units::counted;
-use crate::{Error, Result};
 
 choices! {
     /// How a command prints its result.
@@ -53,16 +52,15 @@ pub(crate) trait Report: Serialize {
     /// For a script: plain numbers, with units in the header.
     fn csv(&self) -> Table;
 
-    /// Prints to standard output.
-    fn print(&self, format: Format) -> Result<()> {
-        files::write_to(None, |out| match format {
+    fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
+        match format {
             Format::Text => self.text(out),
             Format::Csv => self.csv().write_csv(out),
             Format::Json => {
                 serde_json::to_writer_pretty(&mut *out, self)?;
                 writeln!(out)
             }
-        })
+        }
     }
 }
 

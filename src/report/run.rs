@@ -15,13 +15,13 @@ const MOST_HOSTS_LISTED: usize = 16;
 
 #[derive(Serialize)]
 #[serde(transparent)]
-pub(crate) struct RunReport<'a> {
-    pub(crate) answer: &'a RunAnswer,
+pub(crate) struct RunReport {
+    pub(crate) answer: RunAnswer,
     #[serde(skip)]
     pub(crate) shows_ranks: bool,
 }
 
-impl RunReport<'_> {
+impl RunReport {
     /// The lines that scripts look for in LogGOPSim's output.
     pub(crate) fn as_loggopsim(&self, out: &mut dyn Write) -> io::Result<()> {
         if self.shows_ranks && self.answer.ranks.len() <= MOST_HOSTS_LISTED {
@@ -59,7 +59,7 @@ impl RunReport<'_> {
     }
 }
 
-impl Report for RunReport<'_> {
+impl Report for RunReport {
     fn text(&self, out: &mut dyn Write) -> io::Result<()> {
         let counts = [
             (self.answer.ranks.len() as u64, "rank"),

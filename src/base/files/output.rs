@@ -5,10 +5,11 @@ use std::io::{self, BufWriter, Write};
 use std::os::fd::IntoRawFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::sleep;
 use std::time::Duration;
 
+use crate::base::call;
 use crate::{Error, Result};
 
 const BUFFER_LENGTH: usize = 256 << 10;
@@ -20,17 +21,15 @@ fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
     UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The command's outputs, each with its flag. Global, because only a reader knows which further
-/// files an input leads to, such as the traces of the other ranks.
-static OUTPUTS: OnceLock<Vec<(&'static str, PathBuf)>> = OnceLock::new();
-
-/// Makes every later attempt to read one of `outputs` fail. The command line calls this once.
+/// Makes every later attempt of this call to read one of `outputs` fail.
 pub(crate) fn forbid_reading(outputs: impl Iterator<Item = (&'static str, PathBuf)>) {
-    OUTPUTS.get_or_init(|| outputs.collect());
+    call::with_current(|call| _ = call.outputs.set(outputs.collect()));
 }
 
 pub(super) fn check_not_an_output(input: &Path) -> Result<()> {
-    let found = OUTPUTS.get().into_iter().flatten().find(|it| is_same_file(input, &it.1));
+    let found = call::with_current(|call| {
+        call.outputs.get()?.iter().find(|it| is_same_file(input, &it.1)).cloned()
+    });
     found.map_or(Ok(()), |(flag, output)| {
         let message = format!("--{flag} would replace {}, which is an input", output.display());
         Err(Error::refused(message).hint(format!("give --{flag} another name")))
