@@ -28,15 +28,14 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 pub(crate) use crate::base::table::Table;
-use document::Document;
+pub(crate) use document::Document;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use plot::Canvas;
 use serde::Serialize;
 
-use crate::base::files;
+use crate::Error;
 use crate::base::options::choices;
 pub(crate) use crate::base::units::counted;
-use crate::{Error, Result};
 
 choices! {
     /// How a command prints its result.
@@ -68,25 +67,15 @@ pub(crate) trait Report: Serialize {
         document
     }
 
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
-        write!(out, "{}", self.document())
-    }
-
-    /// The answer, the plots and the tables as HTML for a notebook.
-    fn fragment(&self) -> String {
-        page::fragment(&self.document(), self.picture())
-    }
-
-    /// Prints to standard output.
-    fn print(&self, format: Format) -> Result<()> {
-        files::write_to(None, |out| match format {
-            Format::Text => self.text(out),
+    fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
+        match format {
+            Format::Text => write!(out, "{}", self.document()),
             Format::Csv => self.csv().write_csv(out),
             Format::Json => {
                 serde_json::to_writer_pretty(&mut *out, self)?;
                 writeln!(out)
             }
-        })
+        }
     }
 }
 

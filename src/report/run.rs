@@ -19,13 +19,13 @@ const MOST_BARS: usize = 128;
 
 #[derive(Serialize)]
 #[serde(transparent)]
-pub(crate) struct RunReport<'a> {
-    pub(crate) answer: &'a RunAnswer,
+pub(crate) struct RunReport {
+    pub(crate) answer: RunAnswer,
     #[serde(skip)]
     pub(crate) shows_ranks: bool,
 }
 
-impl RunReport<'_> {
+impl RunReport {
     /// The lines that scripts look for in LogGOPSim's output.
     pub(crate) fn as_loggopsim(&self, out: &mut dyn Write) -> io::Result<()> {
         if self.shows_ranks && self.answer.ranks.len() <= MOST_HOSTS_LISTED {
@@ -105,7 +105,7 @@ impl RunReport<'_> {
     }
 }
 
-impl Report for RunReport<'_> {
+impl Report for RunReport {
     fn describe(&self, out: &mut Document) {
         let counts = [
             (self.answer.ranks.len() as u64, "rank"),
@@ -113,7 +113,7 @@ impl Report for RunReport<'_> {
             (self.answer.messages, "message"),
         ];
         let counts = counts.map(|(count, noun)| counted(count, noun)).join(", ");
-        let RunAnswer { input, machine, bytes, .. } = self.answer;
+        let RunAnswer { input, machine, bytes, .. } = &self.answer;
         out.summary(format!("{input} on {}", machine_name(machine)), self.sentence());
         out.fact("schedule", format!("{input}: {counts}, {bytes}")).fact("machine", machine);
         out.fact("makespan", self.answer.makespan);
