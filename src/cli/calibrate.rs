@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::machine::MachineArgs;
 use super::measured::MeasuredArgs;
 use super::options::OptionArgs;
+use super::page::PageArgs;
 use super::reply::{Context, Printed, Reply, write_or_keep};
 use crate::collective::CollectiveOptions;
 use crate::report::Format;
@@ -27,6 +28,8 @@ pub(super) struct CalibrateArgs {
     #[arg(long, value_name = "FILE")]
     plot: Option<PlotFile>,
     #[command(flatten)]
+    page: PageArgs,
+    #[command(flatten)]
     measured: MeasuredArgs,
     #[command(flatten)]
     collective: OptionArgs<CollectiveOptions>,
@@ -39,10 +42,15 @@ pub(super) fn run(args: &CalibrateArgs, context: &Context) -> Result<Reply> {
     let workload = Workload { ranks, collective, ..Workload::default() };
     let (source, topology) = args.measured.with_machine(workload, &args.machine)?;
     let (limits, progress) = (context.limits, context.progress());
+    let mut page = args.page.page(context, &topology);
     let mut answer = study::calibrate(&CalibrateRequest { source, topology, limits, progress })?;
     answer.fitted.title = format!("{}, {}", args.out.display(), answer.fitted.title);
     let file = write_or_keep(&args.out, answer.topology.to_toml())?;
+    if let Some(page) = &mut page {
+        page.fitted = Some(answer.topology.clone());
+    }
     Ok(Reply {
+        page,
         notes: if file.is_some() { answer.scores().into() } else { Vec::new() },
         printed: file.unwrap_or(Printed::Answer(args.format)),
         topology: Some(answer.topology.clone()),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::machine::TopoFlags;
 use super::measured::LogFlags;
 use super::options::OptionArgs;
+use super::page::PageArgs;
 use super::reply::{Context, Reply};
 use crate::report::Format;
 use crate::report::plot::PlotFile;
@@ -28,6 +29,8 @@ pub(super) struct DiagnoseArgs {
     #[arg(long, value_name = "FILE")]
     plot: Option<PlotFile>,
     #[command(flatten)]
+    page: PageArgs,
+    #[command(flatten)]
     options: OptionArgs<CollectiveOptions>,
     #[command(flatten)]
     machine: TopoFlags,
@@ -43,6 +46,7 @@ pub(super) fn run(args: &DiagnoseArgs, context: &Context) -> Result<Reply> {
     let is_degraded = answer.verdict == Health::Degraded;
     Ok(Reply {
         failure: is_degraded.then(|| Error::new(ErrorKind::Failed, "the cluster is degraded")),
+        page: args.page.page(context, [&request.topology]),
         plot: args.plot.clone().map(|file| (file, answer.plot())),
         ..Reply::new(answer.warnings.clone(), answer, args.format).on(request.topology)
     })

@@ -40,7 +40,10 @@ pub(super) fn run(args: &ExplainArgs, context: &Context) -> Result<Reply> {
     };
     args.pictures.check(&run.topology)?;
     let request = ExplainRequest { run, top: args.top, quick: args.quick };
-    let title = args.workload.name();
-    let answer = explain_with(&request, |run, path| args.pictures.write(run, path, &title))?;
-    Ok(Reply::new(answer.warnings.clone(), answer, args.format).on(request.run.topology))
+    let (title, mut page) =
+        (args.workload.name(), args.pictures.page(context, &request.run.topology));
+    let answer =
+        explain_with(&request, |run, path| args.pictures.write(run, path, &title, page.as_mut()))?;
+    let reply = Reply::new(answer.warnings.clone(), answer, args.format);
+    Ok(Reply { page, ..reply.on(request.run.topology) })
 }

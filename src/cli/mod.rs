@@ -15,6 +15,7 @@ mod machine;
 mod measured;
 mod options;
 mod outputs;
+mod page;
 mod pictures;
 mod predict;
 mod progress;

@@ -13,7 +13,7 @@ use crate::report::{match_queues, trace};
 use crate::{Error, Limits, Result};
 
 /// The command (any, if empty), the flag, and what it writes. The first line that fits counts.
-const OUTPUT_FLAGS: [(&str, &str, Content); 11] = [
+const OUTPUT_FLAGS: [(&str, &str, Content); 12] = [
     ("sweep", "out", Content::SweepTable),
     ("gen", "out", Content::Schedule),
     ("convert", "out", Content::Schedule),
@@ -22,6 +22,7 @@ const OUTPUT_FLAGS: [(&str, &str, Content); 11] = [
     ("import", "out", Content::Topology),
     ("", "plot", Content::Picture),
     ("", "plot-links", Content::Picture),
+    ("", "report", Content::Page),
     ("", "qstat", Content::QueueDepths),
     ("", "trace", Content::Timeline),
     ("", "samples", Content::Samples),
@@ -78,6 +79,7 @@ enum Content {
     Schedule,
     Topology,
     Picture,
+    Page,
     Timeline,
     Samples,
     QueueDepths,
@@ -124,8 +126,12 @@ impl Content {
                 head.lines().any(states_version) && !head.contains("[vary]")
                     || is_unknown && is_named(&["toml"]) && !head.contains('=')
             }
-            // The flag's own parser insists on the extension.
+            // The flags' own parsers insist on the extension.
             Self::Picture => is_unknown || xml::recognises(&head) && head.contains("<svg"),
+            Self::Page => {
+                let head = head.to_lowercase();
+                is_unknown || head.contains("<html") || head.contains("<!doctype html")
+            }
             // Profilers write traceEvents too, and what they recorded cannot be made again.
             Self::Timeline => {
                 let is_empty_trace = head.replace(' ', "").contains("\"traceEvents\":[]");
@@ -154,6 +160,7 @@ impl Content {
             Self::Schedule => "a GOAL schedule",
             Self::Topology => "a topology",
             Self::Picture => "a picture",
+            Self::Page => "a web page",
             Self::Timeline => "a timeline that simgoal wrote",
             Self::Samples => "a file of samples",
             Self::QueueDepths => "a file of queue depths",

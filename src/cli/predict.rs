@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use super::machine::TopoFlags;
 use super::options::OptionArgs;
+use super::page::PageArgs;
 use super::reply::{Context, Reply};
 use crate::base::options::unused_flags;
 use crate::collective::{Collective, CollectiveOptions, Launch};
@@ -46,6 +47,8 @@ pub(super) struct PredictArgs {
     /// Draw time and bus bandwidth by size, as SVG or PNG
     #[arg(long, value_name = "FILE")]
     plot: Option<PlotFile>,
+    #[command(flatten)]
+    page: PageArgs,
     #[command(flatten)]
     benchmark: BenchmarkFlags,
     #[command(flatten)]
@@ -176,6 +179,7 @@ pub(super) fn run(args: &PredictArgs, context: &Context) -> Result<Reply> {
     let mut answer = study::predict(&request)?;
     answer.warnings.splice(0..0, args.benchmark.unused());
     Ok(Reply {
+        page: args.page.page(context, [&request.topology]),
         plot: args.plot.clone().map(|file| (file, answer.plot())),
         ..Reply::new(answer.warnings.clone(), answer, args.format).on(request.topology)
     })

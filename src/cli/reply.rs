@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::progress;
 use crate::base::files;
+use crate::report::page::{self, Page};
 use crate::report::plot::{Canvas, PlotFile};
 use crate::report::{self, Format, Report};
 use crate::study::Progress;
@@ -36,11 +37,24 @@ impl Context {
 /// A [`Report`] of any type.
 pub(super) trait Answer: Send + Sync {
     fn write_as(&self, format: Format, out: &mut dyn Write) -> io::Result<()>;
+
+    fn write_page(&self, page: &Page, warnings: &[String]) -> Result<()>;
+
+    /// The answer, the plots and the tables as HTML for a notebook.
+    fn fragment(&self) -> String;
 }
 
 impl<R: Report + Send + Sync> Answer for R {
     fn write_as(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
         self.write(format, out)
+    }
+
+    fn write_page(&self, page: &Page, warnings: &[String]) -> Result<()> {
+        page.write(&self.document(), || self.picture(), warnings)
+    }
+
+    fn fragment(&self) -> String {
+        page::fragment(&self.document(), self.picture())
     }
 }
 
@@ -65,6 +79,7 @@ pub(super) struct Reply {
     /// The machine that the command worked on, or the one that it fitted or imported.
     pub(super) topology: Option<Topology>,
     pub(super) plot: Option<(PlotFile, Canvas)>,
+    pub(super) page: Option<Page>,
     /// A verdict that makes the exit status 1, although there is an answer.
     pub(super) failure: Option<Error>,
 }
@@ -84,7 +99,9 @@ impl Reply {
     }
 
     pub(super) fn write_files(&self) -> Result<()> {
-        self.plot.iter().try_for_each(|(file, canvas)| file.write(canvas))
+        self.plot.iter().try_for_each(|(file, canvas)| file.write(canvas))?;
+        let page = self.page.as_ref().zip(self.answer.as_ref());
+        page.map_or(Ok(()), |(page, answer)| answer.write_page(page, &self.warnings))
     }
 
     /// Writes the files and prints the rest. A picture that fails does not cost the answer.

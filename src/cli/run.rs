@@ -49,8 +49,10 @@ pub(super) fn run(args: &RunArgs, context: &Context) -> Result<Reply> {
         progress: context.progress(),
     };
     args.pictures.check(&request.topology)?;
+    let (title, mut page) =
+        (request.workload.name(), args.pictures.page(context, &request.topology));
     let answer = run_with(&request, |simulation, run_plainly| {
-        let outcome = args.pictures.run(simulation, run_plainly, &request.workload.name())?;
+        let outcome = args.pictures.run(simulation, run_plainly, &title, page.as_mut())?;
         if let Some(prefix) = &args.loggopsim.qstat {
             report::match_queues::write(prefix, &match_queues::record(simulation)?)?;
         }
@@ -66,5 +68,5 @@ pub(super) fn run(args: &RunArgs, context: &Context) -> Result<Reply> {
         RunFormat::Csv => Printed::Answer(Format::Csv),
         RunFormat::Loggopsim => Printed::Text(written(|out| report.as_loggopsim(out))),
     };
-    Ok(Reply { printed, ..Reply::new(warnings, report, Format::Text).on(request.topology) })
+    Ok(Reply { printed, page, ..Reply::new(warnings, report, Format::Text).on(request.topology) })
 }

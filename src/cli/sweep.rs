@@ -9,6 +9,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 use super::options::OptionArgs;
+use super::page::PageArgs;
 use super::reply::{Context, Printed, Reply};
 use crate::base::options::{Flag, Options};
 use crate::report::Format;
@@ -21,6 +22,7 @@ use crate::{Bytes, Error, ErrorKind, Result};
 const DEFAULT_SHARDS: usize = 32;
 
 #[derive(clap::Args, Debug)]
+#[command(mut_arg("report", |report| report.conflicts_with_all(["shard", "no_wait"])))]
 #[command(after_help = "An INPUT that ends in .toml holds the sweep's flags and a [vary] table.")]
 pub(super) struct SweepArgs {
     /// A key of the topology, L o g G O S, `input`, or any flag below such as size, ranks, algo,
@@ -39,6 +41,8 @@ pub(super) struct SweepArgs {
     /// Draw the makespans, as .svg or .png
     #[arg(long, value_name = "FILE", conflicts_with_all = ["shard", "no_wait"])]
     plot: Option<PlotFile>,
+    #[command(flatten)]
+    page: PageArgs,
     /// What --plot draws [default: lines, unless there would be more than seven]
     #[arg(long, value_name = "KIND", requires = "plot", ignore_case = true)]
     plot_kind: Option<PlotKind>,
@@ -139,7 +143,14 @@ pub(super) fn run(args: &SweepArgs, context: &Context) -> Result<Reply> {
     let prints_csv = args.out.as_deref().is_none_or(|path| path == "-");
     let format = args.format.or(prints_csv.then_some(Format::Csv));
     let has_failed = answer.results.finished() == 0 && answer.is_complete();
+    let topologies = if args.page.is_given() { plan.topologies() } else { Vec::new() };
+    let mut page = args.page.page(context, &topologies);
+    if let Some(page) = &mut page {
+        let usual = SweepPlot::of(&plan.grid);
+        page.picture = Some(plot.as_ref().unwrap_or(&usual).draw(&plan.title(), &answer.results));
+    }
     Ok(Reply {
+        page,
         printed: format.map_or(Printed::Nothing, Printed::Answer),
         plot: args.plot.clone().zip(plot.map(|plot| plot.draw(&plan.title(), &answer.results))),
         failure: has_failed

@@ -6,6 +6,7 @@ use clap::Arg;
 
 use super::machine::TopoFlags;
 use super::options::OptionArgs;
+use super::page::PageArgs;
 use super::reply::{Context, Reply};
 use crate::base::options::Options;
 use crate::report::Format;
@@ -32,6 +33,8 @@ pub(super) struct TrainArgs {
     /// Draw the pipeline, or the layouts of a search, as .svg or .png
     #[arg(long, value_name = "FILE")]
     plot: Option<PlotFile>,
+    #[command(flatten)]
+    page: PageArgs,
     /// Fixes a random placement and the noise
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -71,5 +74,5 @@ pub(super) fn run(args: &TrainArgs, context: &Context) -> Result<Reply> {
         let plot = args.plot.clone().map(|file| (file, answer.draw()));
         Reply { plot, ..Reply::new(answer.warnings.clone(), answer, args.format) }
     };
-    Ok(reply.on(request.topology))
+    Ok(Reply { page: args.page.page(context, [&request.topology]), ..reply.on(request.topology) })
 }

@@ -3,6 +3,7 @@
 use super::machine::MachineArgs;
 use super::measured::MeasuredArgs;
 use super::options::OptionArgs;
+use super::page::PageArgs;
 use super::reply::{Context, Reply};
 use crate::report::Format;
 use crate::report::plot::PlotFile;
@@ -18,6 +19,8 @@ pub(super) struct ValidateArgs {
     #[arg(long, value_name = "FILE")]
     plot: Option<PlotFile>,
     #[command(flatten)]
+    page: PageArgs,
+    #[command(flatten)]
     measured: MeasuredArgs,
     #[command(flatten)]
     machine: MachineArgs,
@@ -31,6 +34,7 @@ pub(super) fn run(args: &ValidateArgs, context: &Context) -> Result<Reply> {
     let request = ValidateRequest { source, topology, limits, progress };
     let answer = study::validate(&request)?;
     Ok(Reply {
+        page: args.page.page(context, [&request.topology.clone().unwrap_or_default()]),
         plot: args.plot.clone().map(|file| (file, answer.validation.draw())),
         ..Reply::new(answer.warnings.clone(), answer, args.format).on(request.topology)
     })

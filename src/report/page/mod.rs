@@ -14,7 +14,7 @@ use budget::{clipped, left_out, within};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::plot::Canvas;
-use super::{Document, Report, counted};
+use super::{Document, counted};
 use crate::base::files;
 use crate::{Error, Result, Topology};
 
@@ -37,30 +37,45 @@ impl PageFile {
         }
         Ok(Self(path))
     }
-
-    pub(crate) fn write(&self, report: &impl Report, page: Page<'_>) -> Result<()> {
-        let text = page.render(&report.document(), || report.picture()).into_string();
-        files::write_file(&self.0, |out| out.write_all(text.as_bytes()))
-    }
 }
 
 /// What a page holds beside its report.
-pub(crate) struct Page<'a> {
+pub(crate) struct Page {
+    file: PageFile,
     /// The words after `simgoal`.
-    pub(crate) command: &'a [OsString],
-    pub(crate) warnings: &'a [String],
+    command: Vec<OsString>,
     /// The machines that the command was given.
-    pub(crate) topologies: Vec<Topology>,
+    topologies: Vec<Topology>,
     /// The machine that it made.
-    pub(crate) fitted: Option<&'a Topology>,
+    pub(crate) fitted: Option<Topology>,
     /// Takes the place of the report's own, which can show only what the answer holds.
     pub(crate) picture: Option<Canvas>,
+    /// Stands above the picture.
+    pub(crate) caption: Option<String>,
 }
 
-impl Page<'_> {
-    fn render(mut self, document: &Document, picture: impl FnOnce() -> Option<Canvas>) -> Markup {
-        let picture = self.picture.take().or_else(picture);
-        let machines = self.fitted.map_or(&self.topologies[..], std::slice::from_ref);
+impl Page {
+    pub(crate) fn new(file: PageFile, command: Vec<OsString>, topologies: Vec<Topology>) -> Self {
+        Self { file, command, topologies, fitted: None, picture: None, caption: None }
+    }
+
+    pub(crate) fn write(
+        &self,
+        document: &Document,
+        own_picture: impl FnOnce() -> Option<Canvas>,
+        warnings: &[String],
+    ) -> Result<()> {
+        let picture = self.picture.clone().or_else(own_picture);
+        let PreEscaped(text) = self.render(document, picture, warnings);
+        files::write_file(&self.file.0, |out| out.write_all(text.as_bytes()))
+    }
+
+    fn render(&self, document: &Document, picture: Option<Canvas>, warnings: &[String]) -> Markup {
+        let figures = html! {
+            @if let Some(caption) = &self.caption { p.gloss.key { (prose(caption)) } }
+            (figures(picture, true))
+        };
+        let machines = self.fitted.as_ref().map_or(&self.topologies[..], std::slice::from_ref);
         let assumptions = [&document.assumptions[..], &repeat::assumptions(machines)].concat();
         let version = concat!("simgoal ", env!("CARGO_PKG_VERSION"));
         html! {
@@ -82,11 +97,11 @@ impl Page<'_> {
                     main.simgoal {
                         h1 { (clipped(&document.title)) }
                         (answer(document))
-                        (warnings(self.warnings))
-                        (blocks::render(&document.blocks, figures(picture, true)))
+                        (warning_box(warnings))
+                        (blocks::render(&document.blocks, figures))
                         h2 { "Assumptions" }
                         (list(&assumptions, "assumption"))
-                        (repeat::render(&self))
+                        (repeat::render(self))
                         footer { "Made by " (version) ", a simulator of HPC and AI communication." }
                     }
                 }
@@ -96,7 +111,7 @@ impl Page<'_> {
 }
 
 /// Its styles touch nothing outside it, and its text takes the colour of its surroundings.
-pub(super) fn fragment(document: &Document, picture: Option<Canvas>) -> String {
+pub(crate) fn fragment(document: &Document, picture: Option<Canvas>) -> String {
     let markup = html! {
         // The other classes keep Jupyter from reading a name with dollars as a formula.
         div.simgoal.tex2jax_ignore.mathjax_ignore {
@@ -112,7 +127,7 @@ fn answer(document: &Document) -> Markup {
     html! { @if !document.answer.is_empty() { p.answer { (blocks::plain(&document.answer)) } } }
 }
 
-fn warnings(warnings: &[String]) -> Markup {
+fn warning_box(warnings: &[String]) -> Markup {
     let (open, folded) = warnings.split_at(OPEN_WARNINGS.min(warnings.len()));
     html! {
         @if !warnings.is_empty() {

@@ -39,11 +39,11 @@ pub(super) fn assumptions(topologies: &[Topology]) -> Vec<String> {
     all
 }
 
-pub(super) fn render(page: &Page<'_>) -> Markup {
+pub(super) fn render(page: &Page) -> Markup {
     let words = page.command.iter().map(|word| html! { " " span { (quoted(word)) } });
     let (words, cut_words) = within(COMMAND_BYTES, words);
     let given = page.topologies.iter().map(|it| (format!("The topology: {}", it.origin()), it));
-    let fitted = page.fitted.map(|it| ("The fitted topology".to_owned(), it));
+    let fitted = page.fitted.as_ref().map(|it| ("The fitted topology".to_owned(), it));
     let files = Vec::from_iter(given.chain(fitted)).into_iter();
     let (files, cut_files) =
         within(ALL_TOPOLOGIES_BYTES, files.map(|(title, it)| file(&title, it)));

@@ -21,6 +21,10 @@ const MESSAGE_COLOR: Color = Color::INK;
 /// Ends one piece of a line.
 const BREAK: Point = (f64::NAN, f64::NAN);
 
+/// For a reader who has not seen the manual.
+pub(crate) const KEY: &str = "The timeline shows what each rank, or process of the job, does when. \
+    White is waiting. The critical path, in red, is the chain of work and messages that ends last.";
+
 /// The timeline, the critical path by cause, and on a fabric the busiest links.
 pub(crate) fn draw(title: &str, run: &Recording<'_>, path: &CriticalPath) -> Canvas {
     let machine = run.fabric().map(|fabric| format!(" on {}", fabric.origin())).unwrap_or_default();

@@ -70,6 +70,14 @@ impl Plan {
         names.filter(|name| !name.starts_with(SPOOLED)).collect::<Vec<_>>().join(" on ")
     }
 
+    /// One for each value of `--topo`, before any varied key of the topology is set.
+    pub(crate) fn topologies(&self) -> Vec<Topology> {
+        let axis = self.varied.iter().position(|it| it.is_some_and(|it| it.flag.name == "topo"));
+        let points = axis.map_or(vec![0], |axis| self.grid.along(0, axis).collect());
+        let topology = |point| self.options(point).ok()?.machine.topology().ok();
+        points.into_iter().filter_map(topology).collect()
+    }
+
     pub(super) fn reads_a_pipe(&self) -> bool {
         !self.spooled.is_empty()
     }
