@@ -18,6 +18,8 @@ fn folder() -> Folder {
         .with("profile.json", r#"{"traceEvents": [{"ph": "X"}]}"#)
         .with("sweep.toml", "version = 1\n[vary]\nL = [1, 2]\n")
         .with("node.xml", "<system version=\"1\"></system>")
+        .with("goal.html", GOAL)
+        .with("times.html", TIMES)
         .with("noise.json", "0 10\n1000 10\n")
         .with("rings.svg", "0 1 2 3 4 5 6 7")
         .with("rank-0.txt", TRACE)
@@ -50,6 +52,9 @@ fn a_refused_output_changes_no_file() {
         ("convert rank-0.txt --out rank-1.txt", "not a GOAL schedule"),
         ("validate a.goal --backend host --samples a.goal", "not a file of samples"),
         ("sweep a.goal --vary L=1,2 --out a.goal", "not as a sweep wrote it"),
+        ("run a.goal --report goal.html", "not a web page"),
+        ("run a.goal --report a.log", "must end in .html"),
+        ("validate --topo h100 --measured times.html --report times.html", "an input"),
         // The shell puts the first of several files after the flag.
         ("calibrate --topo h100 --measured b.log --out a.l*", "not a topology"),
         ("convert --out rank-*.txt", "not a GOAL schedule"),
@@ -59,6 +64,7 @@ fn a_refused_output_changes_no_file() {
         ("sweep a.goal --vary L=1,2 --out new.svg --plot new.svg", "both name"),
         // The input is missing too, so the output was checked first.
         ("run missing.goal --trace missing/t.json", "cannot write missing/t.json"),
+        ("run missing.goal --report missing/r.html", "cannot write missing/r.html"),
         ("run missing.goal --qstat missing/q", "cannot write missing/q-rq-max.data"),
         ("run missing.goal --trace folder", "cannot write folder"),
         ("calibrate --measured missing.log --out a.goal/m.toml", "cannot write"),
@@ -74,7 +80,7 @@ fn an_output_replaces_its_own_kind() {
     let folder = folder().with("stale.json", "old").with("stale.svg", "old");
     for line in [
         "run a.goal --trace stale.json --plot stale.svg",
-        "run a.goal --trace timeline --plot new.png",
+        "run a.goal --trace timeline --plot new.png --report new.html",
         "run a.goal --trace /dev/null --qstat q",
         "gen --pattern gather --ranks 2 --size 8 --out pattern.txt",
         "convert a.goal --out a.bin",
