@@ -5,6 +5,7 @@ mod calibrate;
 mod check;
 mod convert;
 mod diagnose;
+pub mod embedded;
 mod explain;
 #[cfg(fuzzing)]
 pub mod fuzzing;
@@ -140,10 +141,14 @@ impl Resources {
         }
     }
 
+    fn threads(&self) -> usize {
+        let cores = std::thread::available_parallelism().ok();
+        self.threads.into_iter().chain(cores).min().map_or(1, NonZeroUsize::get)
+    }
+
     fn start_threads(&self) -> Result<()> {
         let Some(threads) = self.threads else { return Ok(()) };
-        let cores = std::thread::available_parallelism().unwrap_or(threads);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(cores).get());
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads());
         let started = pool.build_global();
         started.map_err(|error| Error::refused(format!("cannot start {threads} threads: {error}")))
     }

@@ -87,15 +87,19 @@ impl Reply {
         self.plot.iter().try_for_each(|(file, canvas)| file.write(canvas))
     }
 
+    pub(super) fn write_printed(&self, out: &mut dyn Write) -> io::Result<()> {
+        match (&self.printed, &self.answer) {
+            (Printed::Answer(format), Some(answer)) => answer.write_as(*format, out),
+            (Printed::Text(text), _) => out.write_all(text.as_bytes()),
+            _ => Ok(()),
+        }
+    }
+
     /// Writes the files and prints the rest. A picture that fails does not cost the answer.
     pub(super) fn print(self) -> Result<()> {
         report::warn(&self.warnings);
         let written = self.write_files();
-        files::write_to(None, |out| match (&self.printed, &self.answer) {
-            (Printed::Answer(format), Some(answer)) => answer.write_as(*format, out),
-            (Printed::Text(text), _) => out.write_all(text.as_bytes()),
-            _ => Ok(()),
-        })?;
+        files::write_to(None, |out| self.write_printed(out))?;
         self.notes.iter().for_each(report::note);
         written.and(self.failure.map_or(Ok(()), Err))
     }

@@ -13,6 +13,7 @@ mod tally;
 use noise::Noise;
 use observer::Observer;
 
+use crate::base::call::stop_if_cancelled;
 use crate::machine::Machine;
 use crate::{Bytes, Result, Schedule, Time, Topology};
 
@@ -45,6 +46,7 @@ impl<'a> Simulation<'a> {
     }
 
     pub(crate) fn observe(&self, observer: &mut impl Observer) -> Result<Outcome> {
+        stop_if_cancelled();
         match self.machine {
             Machine::Flat(parameters) => flat::run(self, parameters, observer),
             Machine::Fabric(fabric) => fabric::run(self, fabric, observer),

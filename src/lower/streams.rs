@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::kernels::KernelState;
 use super::operators;
 use super::plans::{COLLECTIVE_LANES, Plans};
+use crate::base::call::stop_if_cancelled;
 use crate::collective::mpi::Member;
 use crate::machine::Compute;
 use crate::program::{
@@ -69,6 +70,7 @@ impl<'a> RankWriter<'a> {
     }
 
     fn write(&mut self, statement: &Statement) {
+        stop_if_cancelled();
         let &Statement { ref action, stream, label, line } = statement;
         let labels = &self.program.labels;
         let label = label.map_or(Label::None, |it| Label::Text(&labels[it.get() as usize - 1]));

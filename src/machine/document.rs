@@ -79,6 +79,13 @@ impl Document {
         keys
     }
 
+    /// The same whatever the comments and the order of the keys.
+    pub(super) fn sorted_values(&self) -> String {
+        let mut values = serde_json::to_value(&self.values).unwrap_or_default();
+        values.sort_all_objects();
+        values.to_string()
+    }
+
     /// Sets `key` to what a person typed, which needs no quotes.
     pub(super) fn set_text(&mut self, key: &str, text: &str, note: Option<&str>) -> Result<()> {
         let text = text.trim();

@@ -70,8 +70,8 @@ pub(crate) use request::Request;
 pub(crate) use routing::{LinkShare, Path, QueuePair, Route};
 use spec::{FABRIC_TABLES, Spec, VERSION};
 
-use crate::base::files;
 use crate::base::ids::Node;
+use crate::base::{call, files};
 use crate::{Bytes, Error, Limits, Result};
 
 /// The class of the link between a GPU and its own memory, which every fabric has.
@@ -200,6 +200,9 @@ impl Topology {
     }
 
     pub(crate) fn open(name: &path::Path, limits: &Limits) -> Result<Self> {
+        if let Some(lent) = call::lent::<Self>(name) {
+            return Ok(Self::clone(&lent));
+        }
         let given = name.to_string_lossy();
         if given != "-" && (!name.exists() || name.is_dir()) {
             return Self::preset(&given).map_err(|_| {

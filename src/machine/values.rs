@@ -87,6 +87,11 @@ impl Topology {
         self.document.keys()
     }
 
+    /// Equal for topologies with the same values and placement.
+    pub(crate) fn fingerprint(&self) -> String {
+        format!("{} {:?}", self.document.sorted_values(), self.placement)
+    }
+
     /// The file with its comments, and with every change but those of placement.
     pub fn to_toml(&self) -> String {
         self.document.to_toml()

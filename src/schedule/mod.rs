@@ -6,6 +6,7 @@
 
 mod builder;
 mod coarse;
+mod draft;
 mod folding;
 mod generator;
 mod operation;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 pub use builder::{OpHandle, RankBuilder};
 pub(crate) use coarse::{CoarseCollective, CoarseFlow, Group, LinkLoad};
+pub(crate) use draft::Draft;
 pub(crate) use folding::Folding;
 pub(crate) use generator::Generator;
 pub use operation::Operation;

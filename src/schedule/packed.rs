@@ -23,11 +23,11 @@ const AMOUNT: Field = Field { shift: 34, bits: 30 };
 const SEVERAL: u64 = 2;
 
 /// In the order of their discriminants.
-const KINDS: [Kind; 8] = {
+pub(super) const KINDS: [Kind; 8] = {
     use Kind::*;
     [Send, Recv, Calc, Copy, Reduce, Multicast, SwitchReduce, Collective]
 };
-const TRANSPORTS: [Transport; 8] = {
+pub(super) const TRANSPORTS: [Transport; 8] = {
     use Transport::*;
     [Plain, Dma, Simple, Ll, Ll128, SendRecv, Direct, Packets]
 };

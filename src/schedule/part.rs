@@ -6,6 +6,7 @@ use super::builder::RankBuilder;
 use super::operation::{Kind, Op};
 use super::packed::Packed;
 use super::{Dependent, Lane};
+use crate::base::call::stop_if_cancelled;
 use crate::base::memory::reserve_large;
 use crate::{Error, Limits, Result};
 
@@ -65,6 +66,7 @@ impl Part {
 
     /// Appends the program of one rank of a schedule of `ranks` ranks.
     pub(crate) fn push(&mut self, program: &RankBuilder, ranks: u32) -> Result<()> {
+        stop_if_cancelled();
         self.check_room(program.operations.len(), 2 * program.edges.len())?;
         let start = self.end();
         self.starts.push(start);

@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::base::call::stop_if_cancelled;
+
 type Callback = dyn Fn(u64, u64, &str) + Send + Sync;
 
 /// An optional callback for the progress of a study. The default does nothing.
@@ -18,6 +20,7 @@ impl Progress {
     }
 
     pub(crate) fn report(&self, done: u64, total: u64, unit: &str) {
+        stop_if_cancelled();
         self.0.iter().for_each(|callback| callback(done, total, unit));
     }
 

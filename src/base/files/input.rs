@@ -9,6 +9,7 @@ use flate2::read::MultiGzDecoder;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
+use crate::base::call;
 use crate::base::error::Location;
 use crate::{Error, Limits, Result};
 
@@ -34,6 +35,9 @@ impl Source {
     /// Opens a file, or standard input for `-`.
     pub(crate) fn open(path: &Path, limits: &Limits) -> Result<Self> {
         super::output::check_not_an_output(path)?;
+        if let Some(content) = call::lent::<Vec<u8>>(path) {
+            return Self::new(path, Cursor::new(content.to_vec()), limits);
+        }
         if path == Path::new("-") {
             return Self::new(path, io::stdin(), limits);
         }
@@ -126,6 +130,7 @@ impl Source {
 /// An input that passes a limit gives an [`io::Error`] that holds the refusal.
 impl Read for Source {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        call::stop_if_cancelled();
         let length = buffer.len().min(HEAD_LENGTH as usize);
         let count = self.stream.read(&mut buffer[..length])?;
         let within = self.check_limits(&buffer[..count]);

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::flow::{Flow, InstructionId, Wait};
+use crate::base::call::stop_if_cancelled;
 use crate::base::units::counted;
 
 /// Links of a wait chain that are shown at each of its ends.
@@ -25,6 +26,7 @@ impl Flow {
             self.steps().filter(|step| missing[step.index()] == 0).collect();
         let mut order = Vec::with_capacity(self.nodes.len());
         while let Some(step) = ready.pop_front() {
+            stop_if_cancelled();
             order.push(step);
             let from_step = &edges[edges.partition_point(|(earlier, _)| *earlier < step)..];
             for &(_, later) in from_step.iter().take_while(|(earlier, _)| *earlier == step) {

@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pipeline::{Fidelity, Pipeline, SharedLink, StepKind};
+use crate::base::call::stop_if_cancelled;
 use crate::base::hash::mix;
 use crate::collective::chunk_transfer::Milestone;
 use crate::collective::traffic::RoutedStep;
@@ -62,6 +63,7 @@ impl StepGraph {
     }
 
     pub(super) fn add(&mut self, routed: &RoutedStep<'_>, stage: Option<u32>) {
+        stop_if_cancelled();
         let step = &routed.step;
         let index = |Milestone { member, number }| {
             (number as usize * self.strands + routed.strand as usize) * self.members

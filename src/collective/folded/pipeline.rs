@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use super::contention::Contention;
 use super::{Cost, NEGLIGIBLE};
+use crate::base::call::stop_if_cancelled;
 
 /// With more chunk steps to simulate than this, as in a chain of thousands of members, every step
 /// is given its steady share instead.
@@ -186,6 +187,7 @@ impl<'a> Run<'a> {
 
     fn finish(mut self) -> f64 {
         loop {
+            stop_if_cancelled();
             while let Some(step) = self.woken.pop() {
                 self.start_chunks(step);
             }

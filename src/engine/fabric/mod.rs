@@ -36,6 +36,7 @@ use super::observer::Observer;
 use super::queue::{self, EventQueue};
 use super::tally::Tally;
 use super::{Outcome, Simulation};
+use crate::base::call::stop_if_cancelled;
 use crate::base::ids::Rank;
 use crate::machine::Fabric;
 use crate::schedule::{Kind, OpId};
@@ -170,6 +171,7 @@ impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {
                 return self.conclude();
             };
             self.now = next;
+            stop_if_cancelled();
             if flows_due == Some(next) {
                 self.end_flows(&mut owners)?;
             }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Task;
 use super::prices::{Price, Prices};
 use super::resources::{Resources, Side};
+use crate::base::call::stop_if_cancelled;
 use crate::engine::dependencies::{Dependencies, precedence};
 use crate::engine::matching::{Envelope, Matcher, Message};
 use crate::engine::noise::Noise;
@@ -116,6 +117,7 @@ impl<'a, O: Observer> Steps<'a, O> {
     pub(super) fn next_order(&mut self) -> u32 {
         self.last_order += 1;
         if self.last_order.is_multiple_of(STEPS_BETWEEN_PROGRESS) {
+            stop_if_cancelled();
             self.progress.inspect(|progress| progress(self.dependencies.finished()));
         }
         self.last_order

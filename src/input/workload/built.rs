@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Workload;
 use crate::Schedule;
+use crate::base::call;
 use crate::base::options::{Field, Flag, Options};
 
 /// Holds that schedule, if there is one.
@@ -27,5 +28,13 @@ impl Options for Built {
 impl From<Schedule> for Workload {
     fn from(schedule: Schedule) -> Self {
         Self { built: Built(Some(Arc::new(schedule))), ..Self::default() }
+    }
+}
+
+impl Workload {
+    /// The schedule that it was made from, or that stands in for its only file.
+    pub(super) fn built(&self) -> Option<Arc<Schedule>> {
+        let only_file = self.files.first().filter(|_| self.files.len() == 1);
+        self.built.0.clone().or_else(|| call::lent(only_file?))
     }
 }

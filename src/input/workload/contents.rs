@@ -51,7 +51,9 @@ impl Workload {
                 let program = self.training.resolve(topology, limits)?.program(limits)?;
                 (program.into(), self.unused_flags(None))
             }
-            None if self.files.is_empty() => (self.schedule(topology, limits)?.into(), Vec::new()),
+            None if self.files.is_empty() || self.built().is_some() => {
+                (self.schedule(topology, limits)?.into(), Vec::new())
+            }
             None => {
                 let source = self.open(limits)?;
                 let unused = self.unused_flags(Some(FileFormat::of(&source)));

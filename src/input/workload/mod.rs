@@ -164,7 +164,7 @@ impl Workload {
         }
         self.check_combination()?;
         let request = self.request(topology, limits);
-        let schedule = match (&self.pattern, &self.built.0) {
+        let schedule = match (&self.pattern, &self.built()) {
             (Some(name), _) if alltoallv::knows(name) => {
                 let schedule = alltoallv::schedule(&request, &self.alltoallv, &self.collective)?;
                 Ok(schedule.with_warnings(self.unused_flags(None)))
@@ -202,7 +202,7 @@ impl Workload {
                 collective::prove(name, &request, &self.collective).map(Checkable::Proved)
             }
             Some(_) => self.schedule(topology, limits).map(plain),
-            None if self.built.0.is_some() => self.schedule(topology, limits).map(plain),
+            None if self.built().is_some() => self.schedule(topology, limits).map(plain),
             None => {
                 let source = self.open(limits)?;
                 match FileFormat::of(&source) {
@@ -251,6 +251,7 @@ impl Workload {
     pub(crate) fn ignores_machine(&self, limits: &Limits) -> bool {
         match &self.pattern {
             Some(name) => mpi::knows(name) && self.ranks.is_some(),
+            None if self.built().is_some() => true,
             None => self.open(limits).is_ok_and(|it| {
                 matches!(FileFormat::of(&it), FileFormat::Goal | FileFormat::Trace)
             }),

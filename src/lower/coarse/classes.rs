@@ -9,6 +9,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::prices::Prices;
+use crate::base::call::stop_if_cancelled;
 use crate::base::hash::mix;
 use crate::base::ids::{Link, Rank};
 use crate::machine::Fabric;
@@ -45,6 +46,7 @@ impl Classes {
         let groups = times.map(|price| price.map_or(0, |it| prices.distinct[it].times)).collect();
         let (mut colouring, mut count) = (Colouring { program, fabric, prices, groups }, 0);
         loop {
+            stop_if_cancelled();
             let (ranks, links) = (colouring.ranks(), colouring.links());
             colouring.split_groups(&ranks, &links);
             let finer = colouring.groups.iter().collect::<FxHashSet<_>>().len();

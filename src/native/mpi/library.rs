@@ -7,6 +7,7 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::path::PathBuf;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use libloading::Library;
 
@@ -150,6 +151,11 @@ impl World {
     }
 
     fn initialise(&mut self) -> Result<()> {
+        // A second `MPI_Init` would abort the process.
+        static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+        if HAS_STARTED.swap(true, Ordering::Relaxed) {
+            return Err(Error::refused("MPI can start only once in a process, and it has"));
+        }
         let (library, Constants { world, .. }) = (self.library, &self.constants);
         let (mut provided, mut rank, mut size, mut found, mut block) = (0, 0, 0, 0, 0);
         let mut bound: *const c_int = null_mut();

@@ -3,6 +3,7 @@
 //! A search ends at the nearest vertex that has supply left. With many sources it therefore stays
 //! near the sinks, and its cost does not grow with the machine.
 
+use crate::base::call::stop_if_cancelled;
 use crate::machine::CapacityGraph;
 
 const UNREACHED: u32 = u32::MAX;
@@ -67,6 +68,7 @@ impl<'a> MaxFlow<'a> {
         const ROUNDING: f64 = 1e-9;
         let mut missing = wanted * (1.0 - ROUNDING);
         while missing > 0.0 {
+            stop_if_cancelled();
             if !self.find_levels(sinks) {
                 return false;
             }

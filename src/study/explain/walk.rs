@@ -7,6 +7,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Cause, Causes, Place, Recording, Segment};
+use crate::base::call::stop_if_cancelled;
 use crate::engine::fabric::IdleFlows;
 use crate::engine::observer::{Flight, Resource, Span, Work};
 use crate::machine::Machine;
@@ -56,6 +57,7 @@ pub(super) fn segments(run: &Recording<'_>) -> Vec<Segment> {
     open.reverse();
     let (mut segments, mut seen) = (Vec::new(), FxHashSet::default());
     while walk.now > Time::ZERO {
+        stop_if_cancelled();
         // Events at one instant can form cycles and dead ends, so they are searched depth first.
         let reason = match open.pop() {
             Some(event) if !seen.insert(event) => continue,

@@ -6,7 +6,12 @@ use std::io;
 use std::path::Path;
 
 use flate2::CrcWriter;
+use prost::Message;
 use serde::{Deserialize, Serialize};
+
+use crate::Topology;
+use crate::base::call;
+use crate::schedule::Draft;
 
 const VERSION: &str = "the version of simgoal";
 
@@ -33,7 +38,8 @@ impl Inputs {
 
     /// Adds the content of a file, or the name of one that cannot be read.
     pub(crate) fn add_path(&mut self, name: &str, path: &Path) {
-        self.add(name, [file_checksum(path).unwrap_or_else(|_| path.display().to_string())]);
+        let sum = lent_content(path).map_or_else(|| file_checksum(path), |it| checksum(&it[..]));
+        self.add(name, [sum.unwrap_or_else(|_| path.display().to_string())]);
     }
 
     /// The name of something that is not the same in `other`. Any version may go on with a sweep.
@@ -41,6 +47,13 @@ impl Inputs {
         let mut names = self.0.keys().chain(other.0.keys()).filter(|&name| name != VERSION);
         names.find(|&name| self.0.get(name) != other.0.get(name)).map(String::as_str)
     }
+}
+
+/// Of an object that stands in for a file.
+fn lent_content(path: &Path) -> Option<Vec<u8>> {
+    let file = call::lent::<Vec<u8>>(path).map(|content| content.to_vec());
+    file.or_else(|| Some(call::lent::<Topology>(path)?.fingerprint().into()))
+        .or_else(|| Some(Draft::of(&*call::lent(path)?).encode_to_vec()))
 }
 
 pub(super) fn file_checksum(path: &Path) -> io::Result<String> {

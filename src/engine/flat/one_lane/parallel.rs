@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::ready_queues::{ReadyStep, StepKind};
 use super::sequence_numbers::{LoggedStep, PROVISIONAL, SequenceNumbers, WindowLog};
 use super::{Engine, event};
+use crate::base::call::stop_if_cancelled;
 use crate::engine::flat::Task;
 use crate::engine::flat::steps::Steps;
 use crate::engine::{Outcome, Simulation};
@@ -78,6 +79,7 @@ fn run_windows(partitions: &mut [Partition<'_>], lookahead: Time, simulation: &S
     let mut logs = vec![Vec::new(); partitions.len()];
     let mut next_start = partitions.iter_mut().filter_map(Partition::earliest).min();
     while let Some(start) = next_start {
+        stop_if_cancelled();
         for (partition, log) in partitions.iter_mut().zip(&mut logs) {
             log.clear();
             std::mem::swap(&mut partition.log().steps, log);

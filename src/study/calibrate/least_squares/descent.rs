@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::Problem;
 use crate::Result;
+use crate::base::call::stop_if_cancelled;
 
 /// Far above the rounding of times, and small enough for a derivative.
 const DIFFERENCE_STEP: f64 = 0.01;
@@ -99,6 +100,7 @@ impl<'a> Descent<'a> {
         let mut damping = 1.0;
         let mut failures = 0;
         while *budget > 0 {
+            stop_if_cancelled();
             let cost = self.cost_at(&here.logarithms, &here.residuals, scale);
             let step = self.step(&here, scale, damping);
             let target = &here.logarithms + &step;
