@@ -15,11 +15,13 @@ PROGRAM = [sys.executable, "-m", "simgoal"]
 class Lendable:
     """An object that a command takes in place of a file."""
 
-    #: What results and messages call it.
-    name: str
     #: The flags that take it.
     _FLAGS: tuple[str, ...]
-    _native: Any
+    _held: Any
+
+    def _label(self) -> str:
+        """What results and messages call it."""
+        raise NotImplementedError
 
 
 class Call:
@@ -72,7 +74,7 @@ class Call:
         if isinstance(value, Lendable):
             if flag not in value._FLAGS:
                 raise ArgumentError(f"a {type(value).__name__} goes to `{value._FLAGS[0]}`")
-            return self._lend(value.name, value._native)
+            return self._lend(value._label(), value._held)
         if _is_data_frame(value):
             return self._lend("DataFrame", value.to_csv(index=flag == "matrix").encode())
         if flag == "matrix" and is_collection(value):
@@ -81,7 +83,7 @@ class Call:
 
     def _lend(self, name: str, content: object) -> str:
         # In a sweep, commas part values and colons make ranges.
-        name = name.replace(",", "").replace(":", "")
+        name = name.replace(",", " ").replace(":", "/")
         taken = {word for word, _ in self.lent}
         word = f"<{name}>" if f"<{name}>" not in taken else f"<{name} #{len(taken) + 1}>"
         self.lent.append((word, content))

@@ -6,7 +6,7 @@ import functools
 import html
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from simgoal import _native
@@ -63,7 +63,7 @@ class Result:
 
     @functools.cached_property
     def _html(self) -> str | None:
-        return None
+        return self._response.html()
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -73,8 +73,8 @@ class Result:
     def __getitem__(self, key: str) -> Any:
         return self._record[key]
 
-    def __contains__(self, key: str) -> bool:
-        return key in self._record
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._record)
 
     def __dir__(self) -> Iterable[str]:
         return [*self._record, *super().__dir__()]

@@ -45,10 +45,10 @@ class Schedule(Lendable):
     """
 
     _FLAGS = ("input", "file", "filename")
-    _native: _native.Schedule
+    _held: _native.Schedule
 
     def __init__(self, ranks: int, name: str = "schedule") -> None:
-        self._native = _native.Schedule(max(ranks, 0))
+        self._held = _native.Schedule(max(ranks, 0))
         self.name = name
 
     @classmethod
@@ -63,21 +63,21 @@ class Schedule(Lendable):
     @classmethod
     def _of(cls, native: _native.Schedule, name: str) -> Schedule:
         schedule = cls.__new__(cls)
-        schedule._native, schedule.name = native, name
+        schedule._held, schedule.name = native, name
         return schedule
 
     @property
     def ranks(self) -> int:
         """The number of ranks."""
-        return self._native.extent()[0]
+        return self._held.extent()[0]
 
     def __len__(self) -> int:
         """The number of operations on all ranks together."""
-        return self._native.extent()[1]
+        return self._held.extent()[1]
 
     def operations(self, rank: int) -> list[Operation]:
         """Those of one rank, in the order in which they were added."""
-        listed = enumerate(self._native.operations(_natural("rank", rank)))
+        listed = enumerate(self._held.operations(_natural("rank", rank)))
         return [Operation(rank, position, *fields) for position, fields in listed]
 
     def send(
@@ -131,29 +131,30 @@ class Schedule(Lendable):
         _check_rank(rank, earlier)
         for name, number in zip(("peer", "tag", "lane", "nic"), envelope + resources, strict=True):
             _natural(name, number or 0)
-        position, fields = self._native.add(_natural("rank", rank), work, envelope, resources)
+        position, fields = self._held.add(_natural("rank", rank), work, envelope, resources)
         for operation in earlier:
-            self._native.depend(rank, position, operation.position, False)
+            self._held.depend(rank, position, operation.position, False)
         return Operation(rank, position, *fields)
 
     def requires(self, later: Operation, earlier: Operation) -> None:
         """`later` starts after `earlier` has finished."""
         _check_rank(later.rank, [earlier])
-        self._native.depend(later.rank, later.position, earlier.position, False)
+        self._held.depend(later.rank, later.position, earlier.position, False)
 
     def irequires(self, later: Operation, earlier: Operation) -> None:
         """`later` starts after `earlier` has started."""
         _check_rank(later.rank, [earlier])
-        self._native.depend(later.rank, later.position, earlier.position, True)
+        self._held.depend(later.rank, later.position, earlier.position, True)
 
     def resize(self, operation: Operation, amount: Quantity) -> Operation:
         """Gives an operation another size, or a calc another duration."""
         place = (operation.rank, operation.position)
-        return Operation(*place, *self._native.resize(place, as_text(amount)))
+        fields = self._held.resize(place, as_text(amount))
+        return Operation(operation.rank, operation.position, *fields)
 
     def copy(self) -> Schedule:
         """A schedule that can be changed without changing this one."""
-        return self._of(self._native.copy(), self.name)
+        return self._of(self._held.copy(), self.name)
 
     __copy__ = copy
 
@@ -164,16 +165,19 @@ class Schedule(Lendable):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Schedule):
             return NotImplemented
-        return self._native.dump() == other._native.dump()
+        return self._held.dump() == other._held.dump()
+
+    def _label(self) -> str:
+        return self.name
 
     def __repr__(self) -> str:
         return f"<Schedule {self.name}, ranks={self.ranks}, operations={len(self)}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"name": self.name, "content": self._native.dump(), "layout": self._native.layout()}
+        return {"name": self.name, "content": self._held.dump(), "layout": self._held.layout()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._native = _native.Schedule.from_bytes(state["content"], state["layout"])
+        self._held = _native.Schedule.from_bytes(state["content"], state["layout"])
         self.name = state["name"]
 
 

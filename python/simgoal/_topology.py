@@ -21,11 +21,12 @@ class Topology(Lendable):
 
     `topo` is a preset or a file, and without it the machine is flat. `set` takes the keys of
     `--set`. The other keywords are `nodes`, `ranks_per_node`, `placement` and `rank_is`, and for
-    a flat machine `L`, `o`, `g`, `G`, `O` and `S`. `name` is what a sweep's rows call it.
+    a flat machine `L`, `o`, `g`, `G`, `O` and `S`. A sweep's rows call it by `name`, or else by
+    its source and its changes.
     """
 
     _FLAGS = ("topo", "topology", "preset")
-    _native: _native.Topology
+    _held: _native.Topology
 
     def __init__(
         self,
@@ -43,12 +44,12 @@ class Topology(Lendable):
     def from_toml(cls, text: str, name: str = "topology") -> Topology:
         """Reads the content of a topology file."""
         topology = cls.__new__(cls)
-        topology._start(name, text, name)
+        topology._start(name, text, None)
         return topology
 
     def _start(self, origin: str, text: str, name: str | None) -> None:
-        self.name = name or origin.removeprefix("preset ").removeprefix("file ")
-        self._native = _native.Topology.parse(origin, text)
+        self.name = name
+        self._held = _native.Topology.parse(origin, text)
         # A pickle repeats these steps, because a file would lose the placement.
         self._source = (origin, text)
         self._changes: tuple[list[tuple[str, str]], ...] = ()
@@ -57,22 +58,22 @@ class Topology(Lendable):
         """Changes several values at once, or none if their combination is refused."""
         given = {key: value for key, value in keys.items() if value is not None}
         if settings := [*as_settings(given), *as_settings(set)]:
-            self._native = self._native.changed(settings)
+            self._held = self._held.changed(settings)
             self._changes += (settings,)
 
     def replace(self, set: Settings = (), *, name: str | None = None, **keys: Any) -> Topology:
         """A copy with these changes."""
         changed = copy.copy(self)
-        changed.name = name or self.name
+        changed.name = name
         changed.update(set, **keys)
         return changed
 
     def keys(self) -> list[str]:
         """The keys to which its file gives a value. The others have their defaults."""
-        return self._native.keys()
+        return self._held.keys()
 
     def __getitem__(self, key: str) -> Any:
-        value = self._native.value(key)
+        value = self._held.value(key)
         if value is None:
             raise KeyError(key)
         return json.loads(value)
@@ -81,27 +82,30 @@ class Topology(Lendable):
         self.update({key: value})
 
     def __contains__(self, key: str) -> bool:
-        return self._native.value(key) is not None
+        return self._held.value(key) is not None
 
     def to_toml(self) -> str:
         """Its file, with the comments, and with every change but those of placement."""
-        return self._native.to_toml()
+        return self._held.to_toml()
 
     def save(self, path: Path) -> None:
         """Writes that file, which the command line takes as `--topo`."""
-        self._native.save(path)
+        self._held.save(path)
         if Topology.from_toml(self.to_toml()) != self:
             warn(["a topology's file holds neither `nodes` nor the placement; give them again"])
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Topology):
             return NotImplemented
-        return self._native.fingerprint() == other._native.fingerprint()
+        return self._held.fingerprint() == other._held.fingerprint()
+
+    def _label(self) -> str:
+        origin = self._source[0].removeprefix("preset ").removeprefix("file ")
+        changes = dict(setting for settings in self._changes for setting in settings)
+        return self.name or " ".join([origin, *(f"{key}={it}" for key, it in changes.items())])
 
     def __repr__(self) -> str:
-        changes = dict(setting for settings in self._changes for setting in settings)
-        listed = "".join(f", {key}={value}" for key, value in changes.items())
-        return f"<Topology {self.name}{listed}>"
+        return f"<Topology {self._label()}>"
 
     def __copy__(self) -> Topology:
         same = type(self).__new__(type(self))

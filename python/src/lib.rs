@@ -142,6 +142,10 @@ impl Response {
         py.detach(|| self.0.formatted(format)).map_err(raised)
     }
 
+    fn html(&self, py: Python<'_>) -> Option<String> {
+        py.detach(|| self.0.html())
+    }
+
     fn printed(&self) -> String {
         self.0.printed()
     }

@@ -44,8 +44,10 @@ pub(super) fn run(args: &CalibrateArgs, context: &Context) -> Result<Reply> {
     let (limits, progress) = (context.limits, context.progress());
     let mut page = args.page.page(context, &topology);
     let mut answer = study::calibrate(&CalibrateRequest { source, topology, limits, progress })?;
-    answer.fitted.title = format!("{}, {}", args.out.display(), answer.fitted.title);
     let file = write_or_keep(&args.out, answer.topology.to_toml())?;
+    if file.is_none() {
+        answer.fitted.title = format!("{}, {}", args.out.display(), answer.fitted.title);
+    }
     if let Some(page) = &mut page {
         page.fitted = Some(answer.topology.clone());
     }

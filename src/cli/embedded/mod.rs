@@ -61,10 +61,9 @@ impl Invocation {
         let layouts = self.layouts.clone();
         self.start(interrupt, move |command, _, context| {
             let mut reply = execute(command, context)?;
-            reply.write_files()?;
             let used = reply.topology.as_ref();
             reply.warnings.extend(layouts.iter().filter_map(|it| other_layout(it, used?)));
-            Ok(Response(reply))
+            reply.write_files().map(|()| Response(reply))
         })
     }
 
@@ -140,6 +139,11 @@ impl Response {
     pub fn formatted(&self, format: &str) -> Result<Option<String>> {
         let format: Format = format.parse()?;
         Ok(self.0.answer.as_ref().map(|answer| written(|out| answer.write_as(format, out))))
+    }
+
+    /// The answer with its plots, as HTML that styles nothing but itself.
+    pub fn html(&self) -> Option<String> {
+        self.0.answer.as_ref().map(|answer| answer.fragment())
     }
 
     /// What the command line prints on standard output.

@@ -1,4 +1,4 @@
-"""Writes simgoal/_keywords.pyi from the flags of the installed package. Run it after a flag changes.
+"""Writes simgoal/_keywords.pyi from the installed package's flags. Run it after they change.
 
 The functions take a new flag without this; only editors and type checkers need the file.
 """
@@ -8,9 +8,9 @@ from pathlib import Path
 import simgoal
 from simgoal import _flags
 
-STUB = Path(__file__).parent / "simgoal" / "_keywords.pyi"
+STUB = Path(__file__).parents[1] / "simgoal" / "_keywords.pyi"
 
-HEADER = '''"""The keywords of each function. Written by write_keywords.py from the command line's flags."""
+HEADER = '''"""The keywords of each function. write_keywords.py writes this file."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias, TypedDict
