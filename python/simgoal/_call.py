@@ -1,15 +1,13 @@
 """Turns a function's arguments into the words of a command line."""
 
-import sys
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from simgoal import _flags, _native
+from simgoal.__main__ import PROGRAM
 from simgoal._errors import ArgumentError, warn
 from simgoal._values import as_settings, as_text, is_collection, plain
-
-#: What the tasks of a Slurm job array run.
-PROGRAM = [sys.executable, "-m", "simgoal"]
 
 
 class Lendable:
@@ -99,8 +97,10 @@ def _each(value: Any) -> Iterable[Any]:
 
 
 def _matrix_csv(rows: Any) -> str:
-    """The shape is checked here, since the reader would take a spare row or column for labels."""
+    """The reader would take a spare row or column for labels, and likewise a NaN."""
     rows = [list(row) if is_collection(row) else [] for row in plain(rows)]
     if any(len(row) != len(rows) for row in rows):
         raise ArgumentError("expected a square matrix, with a row and a column for each rank")
+    if any(isinstance(size, float) and not math.isfinite(size) for row in rows for size in row):
+        raise ArgumentError("NaN or infinity is not a whole number of bytes")
     return "".join(",".join(map(as_text, row)) + "\n" for row in rows)

@@ -27,7 +27,7 @@ Answer = TypeVar("Answer", bound=Result)
 
 def _answer(command: str, subjects: Iterable[Any], flags: Mapping[str, Any]) -> Answer:  # type: ignore[type-var]
     response = Call(command, subjects, flags).run()
-    return cast("Answer", Result(command, response, bool(flags.get("format"))))
+    return cast("Answer", Result(command, response, flags.get("format")))
 
 
 @documented
@@ -73,13 +73,13 @@ def gen(
     call = Call("gen", (), {"pattern": pattern, "out": out, **flags})
     if out is None:
         return Schedule._of(call.schedule(), pattern or "schedule")
-    return Result("gen", call.run(), False)
+    return Result("gen", call.run())
 
 
 @documented
 def convert(*inputs: Input, out: Path, **flags: Unpack[_keywords.ConvertKeywords]) -> Result:
     """Writes any input as GOAL text, in txt2bin's binary format, or as Chakra traces."""
-    return Result("convert", Call("convert", inputs, {"out": out, **flags}).run(), False)
+    return Result("convert", Call("convert", inputs, {"out": out, **flags}).run())
 
 
 @documented
@@ -131,7 +131,7 @@ def calibrate(**flags: Unpack[_keywords.CalibrateKeywords]) -> _answers.Calibrat
     The result's `topology` is the fitted `Topology`, so `out` may be left out.
     """
     response = Call("calibrate", (), {**flags, "out": flags.get("out") or "-"}).run()
-    result = cast("_answers.Calibrate", Result("calibrate", response, False))
+    result = cast("_answers.Calibrate", Result("calibrate", response, flags.get("format")))
     fitted = response.topology()
     result.topology = Topology.from_toml(fitted.to_toml(), f"calibrated {fitted.origin()}")
     return result

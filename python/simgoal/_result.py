@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import csv
 import functools
 import html
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -34,19 +36,29 @@ def _attribute(record: Record, name: str) -> Any:
     return record[key]
 
 
+_JSON_VALUE = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+
+
+def _cell(text: str) -> Any:
+    """Gives the very numbers of the JSON, which not every version of pandas' reader does."""
+    return json.loads(text) if _JSON_VALUE.fullmatch(text) else text or None
+
+
 class Result:
     """The answer of a command. Its attributes are the keys of the command's JSON.
 
     It prints as the command's text, and shows as tables and plots in Jupyter.
     """
 
-    def __init__(self, command: str, response: _native.Response, as_printed: bool) -> None:
+    def __init__(self, command: str, response: _native.Response, format: str | None = None) -> None:
         self._command = command
         self._response = response
         formatted = response.formatted("json")
         self._json = formatted or json.dumps({"warnings": response.warnings()})
-        if as_printed or not formatted:
+        if not formatted or (format or "").lower() == "loggopsim":
             self._text = response.printed()
+        elif format:
+            self._text = response.formatted(format) or ""
 
     @functools.cached_property
     def _record(self) -> Record:
@@ -94,12 +106,8 @@ class Result:
             return pandas.json_normalize(self.to_dict()[key])
         if self._csv is None:
             raise Error(f"{self._command} has no table")
-        return pandas.read_csv(
-            io.StringIO(self._csv),
-            float_precision="round_trip",
-            keep_default_na=False,
-            na_values=[""],
-        )
+        header, *rows = csv.reader(io.StringIO(self._csv))
+        return pandas.DataFrame([list(map(_cell, row)) for row in rows], columns=header)
 
     def __repr__(self) -> str:
         return self._text.rstrip("\n") or f"<Result of {self._command}>"

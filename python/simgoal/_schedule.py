@@ -131,9 +131,10 @@ class Schedule(Lendable):
         _check_rank(rank, earlier)
         for name, number in zip(("peer", "tag", "lane", "nic"), envelope + resources, strict=True):
             _natural(name, number or 0)
-        position, fields = self._held.add(_natural("rank", rank), work, envelope, resources)
-        for operation in earlier:
-            self._held.depend(rank, position, operation.position, False)
+        awaited = [operation.position for operation in earlier]
+        position, fields = self._held.add(
+            _natural("rank", rank), work, envelope, resources, awaited
+        )
         return Operation(rank, position, *fields)
 
     def requires(self, later: Operation, earlier: Operation) -> None:

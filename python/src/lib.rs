@@ -120,8 +120,9 @@ impl Schedule {
         work: (String, String),
         envelope: (Option<u32>, Option<u64>),
         resources: (u32, u32),
+        after: Vec<u32>,
     ) -> PyResult<(u32, OperationFields)> {
-        self.0.add(rank, (&work.0, &work.1), envelope, resources).map_err(raised)
+        self.0.add(rank, (&work.0, &work.1), envelope, resources, &after).map_err(raised)
     }
 
     fn resize(&mut self, place: (u32, u32), amount: &str) -> PyResult<OperationFields> {
@@ -199,7 +200,9 @@ fn schedule(py: Python<'_>, words: Vec<OsString>, lent: Lent<'_>) -> PyResult<Sc
 
 #[pyfunction]
 fn run_process(py: Python<'_>, program: Vec<OsString>, words: Vec<OsString>) -> u8 {
-    py.detach(|| simgoal::cli::run_process(program, words))
+    // A binary that panics has this status, and an exception would give the 1 of a verdict.
+    py.detach(|| std::panic::catch_unwind(|| simgoal::cli::run_process(program, words)))
+        .unwrap_or(101)
 }
 
 #[pyfunction]

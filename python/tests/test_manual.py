@@ -34,9 +34,7 @@ def test_every_command_and_flag_is_in_the_help(command):
 def test_the_stub_of_the_keywords_is_up_to_date(repository):
     written = runpy.run_path(repository / "python/tools/write_keywords.py")["stub"]()
     is_current = written == (INSTALLED / "_keywords.pyi").read_text()
-    assert is_current, (
-        "install the package, run python/tools/write_keywords.py, and install it again"
-    )
+    assert is_current, "run python/tools/write_keywords.py, as docs/development.md says"
 
 
 def test_the_stubs_of_results_name_real_keys():
@@ -84,7 +82,7 @@ def test_the_manual_prints_what_it_shows(repository):
 def test_the_examples_in_docstrings_run(name):
     examples = re.findall(r"^ *>>> (.*)", (INSTALLED / f"{name}.py").read_text(), re.MULTILINE)
     assert examples
-    exec("\n".join(examples), dict(vars(simgoal)))  # noqa: S102
+    exec("\n".join(examples), {it: getattr(simgoal, it) for it in simgoal.__all__})  # noqa: S102
 
 
 def test_the_notebook_runs(repository, folder):

@@ -149,7 +149,7 @@ def test_a_schedule_outlives_its_file_and_can_be_saved():
 
 @pytest.mark.filterwarnings("error::simgoal.SimulationWarning")
 def test_a_collective_warns_on_another_machine():
-    schedule = pickled(simgoal.gen(**ALLREDUCE, topo="h100", nodes=2))
+    schedule = pickled(simgoal.gen(**ALLREDUCE, algo="ring", topo="h100", nodes=2))
     simgoal.run(schedule, topo=Topology("h100", nodes=2))
     with pytest.warns(simgoal.SimulationWarning, match="laid out for another machine"):
         simgoal.run(schedule, topo="mi300x")

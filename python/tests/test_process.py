@@ -18,6 +18,8 @@ import simgoal
 ENDLESS = {
     "runs": "run(pattern='dissemination', ranks=16384, size=8, jitter='1us', runs=100000)",
     "sweep": "sweep(pattern='alltoall', size='1M', topo='h100', nodes=16, vary={'seed': '1:9999'})",
+    "predict": "predict('allreduce', topo='h100', nodes=65536)",
+    "host": "validate(pattern='dissemination', ranks=2, size='8M', backend='host', warmup=99999)",
     "reading": "run('-')",
     "writing": "gen('linear_alltoall', ranks=15000, size=8, out='/dev/stdout')",
 }

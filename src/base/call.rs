@@ -40,6 +40,15 @@ impl Call {
         self.is_cancelled.store(true, Ordering::Relaxed);
         ANY_CANCELLED.store(true, Ordering::Relaxed);
     }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Ordering::Relaxed)
+    }
+}
+
+/// The call of this thread, for other threads that it starts to watch.
+pub(crate) fn entered() -> Option<Arc<Call>> {
+    ENTERED.with(|entered| entered.get().cloned())
 }
 
 /// Gives `look` the call that this thread has entered, or else that of the process.
@@ -61,7 +70,7 @@ pub(crate) fn lent<T: Any + Send + Sync>(path: &Path) -> Option<Arc<T>> {
 pub(crate) fn stop_if_cancelled() {
     #[cold]
     fn check() {
-        if with_current(|call| call.is_cancelled.load(Ordering::Relaxed)) {
+        if with_current(Call::is_cancelled) {
             std::panic::resume_unwind(Box::new("cancelled"));
         }
     }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Communicator;
 use super::algorithms::{Pairs, Shape};
 use super::chunk_transfer::ChunkTransfer;
+use crate::base::call::stop_if_cancelled;
 use crate::base::ids::Rank;
 use crate::machine::{BalancedRoutes, Balancer, Fabric, LinkShare, PathKind, QueuePair, Route};
 use crate::schedule::Kind;
@@ -67,6 +68,7 @@ fn route_steps(
     let (mut links, mut result, mut queue_pairs) = (Vec::new(), Ok(()), FxHashMap::default());
     for strand in 0..shape.strands {
         shape.steps(group, strand, Pairs::sampled(group.size()), &mut |step| {
+            stop_if_cancelled();
             if result.is_ok() {
                 links.clear();
                 let route = step.kind.map(|kind| {

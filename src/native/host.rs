@@ -9,6 +9,7 @@ use super::interpreter::{self, Attempt, Carrier, Cursor, Pass, Patience};
 use super::memory::{self, Buffers, FlagWord, View};
 use super::plan::{Action, Delivery, Fault, Flag, Instruction, Lane, Lowering, Plan, RankPlan};
 use super::{Backend, Executor, Hardware, Passes, Timings, cores, host_name, processor_name};
+use crate::base::call::{self, Call};
 use crate::base::units::counted;
 use crate::native::Place;
 use crate::{Error, Result, Time};
@@ -133,12 +134,13 @@ struct Log {
 impl Team<'_> {
     fn run(&self, shares: &[Share<'_>]) -> Result<Vec<Log>> {
         let mut cores = cores::allowed().into_iter();
-        thread::scope(|scope| {
+        let call = &call::entered();
+        let logs = thread::scope(|scope| {
             let spawn = |share| {
                 let core = cores.next();
                 let work = move || {
                     cores::confine(core.as_slice());
-                    self.work(share)
+                    self.work(share, call.as_deref())
                 };
                 thread::Builder::new().spawn_scoped(scope, work).map_err(|error| {
                     self.gate.shut();
@@ -150,10 +152,12 @@ impl Team<'_> {
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             };
             threads.into_iter().map(join).collect()
-        })
+        });
+        call::stop_if_cancelled();
+        logs
     }
 
-    fn work(&self, share: &Share<'_>) -> Result<Log> {
+    fn work(&self, share: &Share<'_>, call: Option<&Call>) -> Result<Log> {
         let mut log = Log::default();
         for number in 0..self.passes.count {
             let cursor =
@@ -172,7 +176,7 @@ impl Team<'_> {
             interpreter::run(&mut lanes, &mut carrier, pass)?;
             log.finishes.extend(lanes.iter().map(|lane| (number, lane.rank, lane.finish)));
             log.faults.extend(lanes.iter().filter_map(|lane| lane.fault));
-            if !log.faults.is_empty() {
+            if !log.faults.is_empty() || call.is_some_and(Call::is_cancelled) {
                 self.gate.shut();
                 return Ok(Log { failed: true, ..log });
             }

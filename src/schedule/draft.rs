@@ -126,11 +126,14 @@ impl Draft {
     }
 
     /// Returns the operation's position in its rank.
-    pub(crate) fn add(&mut self, rank: u32, operation: Operation) -> Result<u32> {
+    pub(crate) fn add(&mut self, rank: u32, operation: Operation, after: &[u32]) -> Result<u32> {
         operation.check(self.ranks())?;
-        let operations = &mut self.rank(rank)?.operations;
+        after.iter().try_for_each(|&earlier| self.fields(rank, earlier).map(drop))?;
+        let RankDraft { operations, edges, .. } = self.rank(rank)?;
+        let position = (operations.len() / FIELDS) as u32;
         operations.extend(pack(operation));
-        Ok((operations.len() / FIELDS - 1) as u32)
+        edges.extend(after.iter().flat_map(|&earlier| [position, earlier, 0]));
+        Ok(position)
     }
 
     pub(crate) fn change(

@@ -109,6 +109,7 @@ impl HeldSchedule {
         (kind, amount): (&str, &str),
         (peer, tag): (Option<u32>, Option<u64>),
         (lane, nic): (u32, u32),
+        after: &[u32],
     ) -> Result<(u32, OperationFields)> {
         let (peer, tag) =
             (peer.unwrap_or(Operation::ANY_SOURCE), tag.unwrap_or(Operation::ANY_TAG));
@@ -117,7 +118,7 @@ impl HeldSchedule {
             "recv" => Operation::recv(amount.parse()?, peer).tag(tag),
             _ => Operation::calc(amount.parse()?),
         };
-        Ok((self.draft().add(rank, operation.lane(lane).nic(nic))?, fields(operation)))
+        Ok((self.draft().add(rank, operation.lane(lane).nic(nic), after)?, fields(operation)))
     }
 
     /// Gives the operation at this rank and position another size, or a calc another duration.
