@@ -53,7 +53,7 @@ pub(super) fn run(args: &CalibrateArgs, context: &Context) -> Result<Reply> {
     }
     Ok(Reply {
         page,
-        notes: if file.is_some() { answer.scores().into() } else { Vec::new() },
+        notes: if file.is_some() { answer.scores() } else { Vec::new() },
         printed: file.unwrap_or(Printed::Answer(args.format)),
         topology: Some(answer.topology.clone()),
         plot: args.plot.clone().map(|file| (file, answer.fitted.draw())),

@@ -68,6 +68,14 @@ impl Document {
         self.path(key).is_ok_and(|path| self.edits.iter().any(|edit| path.starts_with(&edit.path)))
     }
 
+    /// Each edit that has no note, as `key = value`. Those of a calibration have notes.
+    pub(super) fn settings(&self) -> Vec<String> {
+        let is_setting = |edit: &&Edit| edit.note.is_none() && edit.path[0] != "calibration";
+        let text =
+            |edit: &Edit| Some(format!("{} = {}", edit.path.join("."), self.value_at(&edit.path)?));
+        self.edits.iter().filter(is_setting).filter_map(text).collect()
+    }
+
     fn value_at(&self, path: &[String]) -> Option<&Value> {
         path.iter().try_fold(&self.values, |value, step| child(value, step))
     }

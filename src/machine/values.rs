@@ -92,6 +92,11 @@ impl Topology {
         format!("{} {:?}", self.document.sorted_values(), self.placement)
     }
 
+    /// What has been set since the file was read, each as `key = value`.
+    pub(crate) fn settings(&self) -> Vec<String> {
+        self.document.settings()
+    }
+
     /// The file with its comments, and with every change but those of placement.
     pub fn to_toml(&self) -> String {
         self.document.to_toml()

@@ -58,6 +58,7 @@ impl Report for CalibrateAnswer {
     fn describe(&self, out: &mut Document) {
         self.describe_fit(out.summary("A topology fitted to measurements", self.answer()));
         out.assume("The measured machine was healthy. A fault in it is now part of the topology.");
+        self.fitted.describe_source(out);
     }
 
     fn picture(&self) -> Option<Canvas> {

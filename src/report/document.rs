@@ -26,6 +26,7 @@ pub(super) enum Block {
     Table {
         table: Table,
         is_printed: bool,
+        is_on_page: bool,
     },
 }
 
@@ -34,6 +35,8 @@ pub(super) enum Block {
 pub(super) enum Role {
     /// A value with this label.
     Fact(&'static str),
+    /// The same for a message, which may quote commands.
+    Detail(&'static str),
     Paragraph,
     Note,
     Command,
@@ -72,7 +75,7 @@ impl Document {
     }
 
     pub(super) fn detail(&mut self, label: &'static str, value: impl Display) -> &mut Self {
-        self.push(Role::Fact(label), Some(&format!("   {label:<10} ")), value)
+        self.push(Role::Detail(label), Some(&format!("   {label:<10} ")), value)
     }
 
     pub(super) fn line(&mut self, text: impl Display) -> &mut Self {
@@ -94,13 +97,19 @@ impl Document {
     }
 
     pub(super) fn table(&mut self, table: Table) -> &mut Self {
-        self.blocks.push(Block::Table { table, is_printed: true });
+        self.blocks.push(Block::Table { table, is_printed: true, is_on_page: true });
         self
     }
 
     /// Only a page shows it.
     pub(super) fn page_table(&mut self, table: Table) -> &mut Self {
-        self.blocks.push(Block::Table { table, is_printed: false });
+        self.blocks.push(Block::Table { table, is_printed: false, is_on_page: true });
+        self
+    }
+
+    /// A table whose layout scripts rely on, and that a page has in a plainer form.
+    pub(super) fn terminal_table(&mut self, table: Table) -> &mut Self {
+        self.blocks.push(Block::Table { table, is_printed: true, is_on_page: false });
         self
     }
 
@@ -155,7 +164,7 @@ impl Display for Document {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.blocks.iter().try_for_each(|block| match block {
             Block::Line { prefix: Some(prefix), text, .. } => writeln!(out, "{prefix}{text}"),
-            Block::Table { table, is_printed: true } => table.fmt(out),
+            Block::Table { table, is_printed: true, .. } => table.fmt(out),
             _ => Ok(()),
         })
     }

@@ -7,8 +7,8 @@ use crate::Time;
 use crate::base::units::significant;
 use crate::study::{AlgorithmComparison, PredictAnswer, Prediction};
 
-const BANDWIDTHS: &str = "The columns are those of nccl-tests. `algbw` is the size over the time. \
-    `busbw`, the bus bandwidth, scales that so that it can be compared with the speed of a link.";
+const BANDWIDTHS: &str = "As in nccl-tests, `algbw` is the size over the time. `busbw`, the bus \
+    bandwidth, scales that so that it can be compared with the speed of a link.";
 
 fn microseconds(time: Time) -> String {
     format!("{:.2}", time.as_ns() / 1e3)
@@ -25,18 +25,16 @@ impl PredictAnswer {
         format!("{} on {ranks}, {nodes}", self.collective)
     }
 
-    /// The smallest size and the largest.
+    /// The largest size and the smallest.
     fn answer(&self) -> String {
         let (Some(first), Some(last)) = (self.points.first(), self.points.last()) else {
             return String::new();
         };
         let time = |time: Time| Unit::Time.format(time.as_ns());
-        let takes = |point: &Prediction| format!("{} for {}", time(point.time), point.bytes);
-        let smallest = (first.bytes != last.bytes).then(|| format!("{} and ", takes(first)));
         let mut answer = format!(
-            "One call is predicted to take {}{} (likely {} to {}), a bus bandwidth of {} GB/s.",
-            smallest.unwrap_or_default(),
-            takes(last),
+            "One call of {} is predicted to take {} (likely {} to {}), a bus bandwidth of {} GB/s.",
+            last.bytes,
+            time(last.time),
             time(last.interval.low),
             time(last.interval.high),
             significant(last.bus_bandwidth, 3)
@@ -48,7 +46,28 @@ impl PredictAnswer {
         if let Some(largest) = self.comparison.as_ref().and_then(|it| it.rankings.last()) {
             answer += &format!(" The fastest algorithm at that size is {}.", largest.winner);
         }
+        if first.bytes != last.bytes {
+            answer += &format!(" A call of {} takes {}.", first.bytes, time(first.time));
+        }
         answer
+    }
+
+    /// nccl-tests' table, with units in place of long numbers.
+    fn plain_table(&self) -> Table {
+        let header =
+            ["size", "time", "algbw (GB/s)", "busbw (GB/s)", "algo", "proto", "low", "high"];
+        Table::new(header).with_rows(self.points.iter().map(|point| {
+            [
+                point.bytes.to_string(),
+                point.time.to_string(),
+                format!("{:.2}", point.algorithm_bandwidth),
+                format!("{:.2}", point.bus_bandwidth),
+                point.algo.to_string(),
+                point.proto.to_string(),
+                point.interval.low.to_string(),
+                point.interval.high.to_string(),
+            ]
+        }))
     }
 
     fn nccl_tests_table(&self) -> Table {
@@ -83,7 +102,8 @@ impl PredictAnswer {
 
     fn describe_sizes(&self, out: &mut Document) {
         let total: f64 = self.points.iter().map(|point| point.bus_bandwidth).sum();
-        out.section("Time by size").gloss(BANDWIDTHS).table(self.nccl_tests_table()).blank();
+        out.section("Time by size").gloss(BANDWIDTHS).page_table(self.plain_table());
+        out.terminal_table(self.nccl_tests_table()).blank();
         out.line("Four measurements in five should fall between low and high.");
         out.line(format!("Avg bus bandwidth: {:.2} GB/s", total / self.points.len() as f64));
     }

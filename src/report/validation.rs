@@ -103,6 +103,16 @@ impl Validation {
         }
         out.lines(&self.notes);
     }
+
+    /// Says so if a backend made the measurements.
+    pub(super) fn describe_source(&self, out: &mut Document) {
+        if self.points.iter().any(|point| point.spread.is_some()) {
+            out.assume(
+                "The command measured these times itself, so a repeat gives slightly different ones. \
+                 With `--backend mpi`, start it under the same launcher, such as `mpiexec`.",
+            );
+        }
+    }
 }
 
 impl Report for ValidateAnswer {
@@ -125,6 +135,7 @@ impl Report for ValidateAnswer {
         out.context("compared", &validation.title).section("The measurements");
         out.gloss("An error is positive where the predicted time is longer than the measured one.");
         validation.describe_points(out);
+        validation.describe_source(out);
     }
 
     fn picture(&self) -> Option<Canvas> {

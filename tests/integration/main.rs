@@ -25,6 +25,7 @@ mod network_import;
 mod networks;
 mod noise;
 mod outputs;
+mod pages;
 mod patterns;
 mod pictures;
 mod replay;

@@ -127,10 +127,11 @@ fn a_job_array_gives_the_local_result_even_after_a_task_is_cancelled() {
     let too_many = format!("{sweep} --vary o=1:80:+1 --out many.csv --slurm --shards 1001");
     Run::from(cluster.join(folder.command(&too_many)).output().unwrap())
         .exits(2, &["MaxArraySize"]);
-    let waiting = on_slurm("").stderr(Stdio::piped()).spawn().unwrap();
+    let waiting = on_slurm("--report page.html").stderr(Stdio::piped()).spawn().unwrap();
     cluster.run(&format!("scancel {job}_3")).succeeds();
     cluster.run(&format!("scontrol release {job}_[1,2,4]")).succeeds();
     Run::from(waiting.wait_with_output().unwrap()).exits(0, &["1 shard missing: resubmitted 3 as"]);
     assert_eq!(folder.read(table), local);
+    assert!(folder.read("page.html").contains("Over 14 points"));
     assert!(folder.read(&format!("{table}.sweep/shard-3.log")).contains("wrote 14 points"));
 }

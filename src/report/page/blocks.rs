@@ -1,7 +1,5 @@
 //! A document's facts, tables and paragraphs as HTML.
 
-use std::borrow::Cow;
-
 use maud::{Markup, html};
 
 use super::LIST_BYTES;
@@ -16,7 +14,9 @@ const MOST_ROWS: usize = 500;
 /// On a screen, a table with more rows scrolls under its header.
 const MOST_OPEN_ROWS: usize = 40;
 /// A cell with more characters may wrap.
-const LONGEST_UNBROKEN: usize = 28;
+const LONGEST_UNBROKEN: usize = 18;
+const UNITS: [&str; 13] =
+    ["%", "ps", "ns", "us", "ms", "s", "B", "KiB", "MiB", "GiB", "TiB", "GB/s", "ns/B"];
 
 /// The facts that open the document, then `figures`, then the rest.
 pub(super) fn render(blocks: &[Block], figures: Markup) -> Markup {
@@ -29,12 +29,16 @@ pub(super) fn render(blocks: &[Block], figures: Markup) -> Markup {
     html! { (group(&shown[..opening])) (figures) (body) (left_out(rest, "paragraph")) }
 }
 
+/// `None` for a table that is shown.
 fn role(block: &Block) -> Option<Role> {
-    if let Block::Line { role, .. } = block { Some(*role) } else { None }
+    match block {
+        Block::Line { role, .. } => Some(*role),
+        Block::Table { is_on_page, .. } => (!is_on_page).then_some(Role::Hidden),
+    }
 }
 
 fn is_fact(block: &Block) -> bool {
-    matches!(role(block), Some(Role::Fact(_)))
+    matches!(role(block), Some(Role::Fact(_) | Role::Detail(_)))
 }
 
 /// One block, or some facts or notes that make one list.
@@ -42,7 +46,7 @@ fn group(blocks: &[&Block]) -> Markup {
     let Some(first) = blocks.first() else { return html! {} };
     let items = || within(LIST_BYTES, blocks.iter().map(|it| block(it)));
     match role(first) {
-        Some(Role::Fact(_)) => {
+        Some(Role::Fact(_) | Role::Detail(_)) => {
             html! { @let (items, rest) = items(); dl { (items) } (left_out(rest, "line")) }
         }
         Some(Role::Note) => {
@@ -59,7 +63,8 @@ fn block(block: &Block) -> Markup {
     };
     html! {
         @match role {
-            Role::Fact(label) => { dt { (label) } dd { (prose(text)) } }
+            Role::Fact(label) => { dt { (label) } dd { (plain(text)) } }
+            Role::Detail(label) => { dt { (label) } dd { (prose(text)) } }
             Role::Paragraph => { p { (prose(text)) } }
             Role::Note => { li { (prose(text)) } }
             Role::Command => { pre { (clipped(text)) } }
@@ -80,13 +85,12 @@ fn table(table: &Table) -> Markup {
         2 * filled().filter(|cell| is_figure(cell)).count() >= filled().count()
     };
     let figures: Vec<bool> = (0..header.len()).map(has_figures).collect();
-    let class = |cell: &str, is_figure: bool| match cell.chars().nth(LONGEST_UNBROKEN) {
-        Some(_) => Some("long"),
-        None => is_figure.then_some("figure"),
-    };
+    let is_long = |cell: &str| cell.chars().nth(LONGEST_UNBROKEN).is_some();
     let row = |cells: &Vec<String>| {
         let cells = cells.iter().zip(&figures);
-        html! { tr { @for (cell, &figure) in cells { td class=[class(cell, figure)] { (plain(cell)) } } } }
+        html! {
+            tr { @for (cell, &figure) in cells { td.figure[figure].long[is_long(cell)] { (plain(cell)) } } }
+        }
     };
     let (body, unfit) = within(TABLE_BYTES, rows.iter().map(row));
     let shown = rows.len() - unfit;
@@ -95,12 +99,13 @@ fn table(table: &Table) -> Markup {
             table {
                 thead { tr {
                     @for (cell, &figure) in header.iter().zip(&figures) {
-                        th class=[class(cell, figure)] { (plain(cell)) }
+                        th.figure[figure] { (plain(cell)) }
                     }
                 } }
                 tbody { (body) }
             }
         }
+        @if shown > MOST_OPEN_ROWS { p.gloss.scrolling { "Scroll within the table for its " (shown) " rows." } }
         @if shown < all.len() {
             p.cut {
                 "These are the first " (shown) " of " (counted(all.len() as u64, "row")) ". "
@@ -110,18 +115,16 @@ fn table(table: &Table) -> Markup {
     }
 }
 
-/// A page can write µs where a terminal gets us, as its plots do.
+/// Keeps a unit on the line of its number, and writes µs where a terminal gets us, as plots do.
 pub(super) fn plain(text: &str) -> String {
-    let text = clipped(text);
-    let mut words: Vec<Cow<'_, str>> = text.split(' ').map(Cow::from).collect();
-    for at in 1..words.len() {
-        let follows_figure = words[at - 1].ends_with(|it: char| it.is_ascii_digit());
-        let is_unit = words[at].trim_end_matches([',', ';', ':', '.', ')']) == "us";
-        if is_unit && follows_figure || words[at] == "(us)" {
-            words[at] = words[at].replacen('u', "µ", 1).into();
-        }
+    let mut shown = String::new();
+    for (index, word) in clipped(text).split(' ').enumerate() {
+        let is_unit = shown.ends_with(|it: char| it.is_ascii_digit())
+            && UNITS.contains(&word.trim_end_matches([',', ';', ':', '.', ')']));
+        shown.extend((index > 0).then_some(if is_unit { '\u{a0}' } else { ' ' }));
+        shown += &if is_unit { word.replacen("us", "µs", 1) } else { word.to_owned() };
     }
-    words.join(" ")
+    shown
 }
 
 /// Messages put commands and names between backticks.

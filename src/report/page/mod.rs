@@ -97,6 +97,7 @@ impl Page {
                     main.simgoal {
                         h1 { (clipped(&document.title)) }
                         (answer(document))
+                        (repeat::changes(&self.topologies))
                         (warning_box(warnings))
                         (blocks::render(&document.blocks, figures))
                         h2 { "Assumptions" }

@@ -39,6 +39,16 @@ pub(super) fn assumptions(topologies: &[Topology]) -> Vec<String> {
     all
 }
 
+/// The titles name a file or a preset, and a reader must learn early that the machine differs.
+pub(super) fn changes(topologies: &[Topology]) -> Markup {
+    let settings = topologies.first().map(Topology::settings).unwrap_or_default();
+    html! {
+        @if !settings.is_empty() {
+            p { "The machine was changed for this: " code { (clipped(&settings.join(", "))) } }
+        }
+    }
+}
+
 pub(super) fn render(page: &Page) -> Markup {
     let words = page.command.iter().map(|word| html! { " " span { (quoted(word)) } });
     let (words, cut_words) = within(COMMAND_BYTES, words);

@@ -217,7 +217,10 @@ fn linear_ticks(unit: Unit, start: f64, end: f64, most: usize) -> Vec<f64> {
     } else {
         RangedCoordf64::from(start..end).key_points(most)
     };
-    ticks.retain(|tick| !matches!(unit, Unit::Count | Unit::Bytes) || tick.fract() == 0.0);
+    if matches!(unit, Unit::Count | Unit::Bytes) {
+        ticks.retain(|tick| (tick - tick.round()).abs() < 1e-6);
+        ticks.iter_mut().for_each(|tick| *tick = tick.round());
+    }
     // Rounding leaves zero with a sign, or a little beside itself.
     let is_zero = |tick: f64| tick.abs() < 1e-9 * (end - start);
     ticks.into_iter().map(|tick| if is_zero(tick) { 0.0 } else { tick }).collect()
@@ -270,6 +273,11 @@ mod tests {
         assert_eq!(texts(&linear, 4), ["0", "1", "2", "3"]);
         let log = Axis::log("time", Unit::Time).including([0.0, 100.0, 1e5]);
         assert_eq!(texts(&log, 5), ["100 ns", "1 µs", "10 µs", "100 µs"]);
+    }
+
+    #[test]
+    fn two_ranks_have_a_tick_each() {
+        assert_eq!(texts(&Axis::linear("rank", Unit::Count).exactly(-0.5, 1.5), 13), ["0", "1"]);
     }
 
     #[test]

@@ -9,13 +9,15 @@ use super::{Axis, Canvas, Chart, Series, file};
 
 /// What a screen of 360 pixels leaves between its margins.
 const NARROW_WIDTH: f64 = 336.0;
+const NARROW_HEIGHT: f64 = 270.0;
 /// A point takes about 100 bytes of SVG. Past this many, the densest charts become bitmaps.
 const MOST_VECTOR_POINTS: usize = 10_000;
 /// On a narrow chart, wider names stand above their bars.
 const WIDEST_NAME: f64 = 90.0;
 
 impl Canvas {
-    /// A figure for each chart, with its title as a caption that can wrap.
+    /// A figure for each chart, with its title as a caption that can wrap. Only charts with axes can
+    /// be made to suit phones.
     pub(crate) fn figures(
         self,
         suits_phones: bool,
@@ -27,17 +29,16 @@ impl Canvas {
             let title = caption(&std::mem::take(&mut chart.title));
             let is_bitmap = is_dense && chart.points() > share;
             let label = if title.is_empty() { chart.y.title() } else { title.clone() };
-            // A diagram has its places in pixels, so it scrolls instead.
-            let has_twin = suits_phones && (chart.has_axes || chart.points() == 0);
             let mut canvas = chart.draw();
             let wide = canvas.image(&label, is_bitmap);
-            let narrow = has_twin.then(|| canvas.0.remove(0).narrowed().image(&label, is_bitmap));
+            let narrow =
+                suits_phones.then(|| canvas.0.remove(0).narrowed().image(&label, is_bitmap));
             html! {
                 figure.untitled[title.is_empty()] {
                     @if !title.is_empty() { figcaption { (title) } }
                     @match narrow {
                         Some(narrow) => { div.wide { (wide) } div.narrow { (narrow) } }
-                        None => { div.scrolls[suits_phones] { (wide) } }
+                        None => (wide),
                     }
                 }
             }
@@ -72,6 +73,9 @@ impl Chart {
     fn narrowed(mut self) -> Canvas {
         let key = self.key.take().map(|key| key.transposed().with_height(12.0).narrowed());
         (self.width, self.is_narrow) = (NARROW_WIDTH, true);
+        if !self.y.is_named() {
+            self.height = self.height.min(NARROW_HEIGHT);
+        }
         let is_wide = |name: &String| text_width(name, TEXT_SIZE) > WIDEST_NAME;
         if key.is_none() && self.y.names().iter().any(is_wide) {
             self.put_names_above_bars();

@@ -63,6 +63,22 @@ impl DrawingBackend for Raster<'_> {
         self.0.draw_rect(a, b, style, fill)
     }
 
+    /// With round joints. plotters draws a long spike at a sharp corner, which would pass for data.
+    fn draw_path<S: BackendStyle, I: IntoIterator<Item = Pixel>>(
+        &mut self,
+        path: I,
+        style: &S,
+    ) -> Drawn {
+        let path = Vec::from_iter(path);
+        for (index, &[from, to]) in path.array_windows().enumerate() {
+            self.0.draw_line(from, to, style)?;
+            if index > 0 {
+                self.0.draw_circle(from, style.stroke_width() / 2, style, true)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Anchors the text as the SVG backend does.
     fn draw_text<S: BackendTextStyle>(&mut self, text: &str, style: &S, at: Pixel) -> Drawn {
         let size = style.size() / FONT_SCALE;

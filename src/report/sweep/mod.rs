@@ -8,7 +8,7 @@ use super::plot::{Canvas, Unit};
 use super::{Document, Report, Table, counted};
 use crate::Time;
 use crate::study::SweepAnswer;
-use crate::study::sweep::Dimension;
+use crate::study::sweep::{Dimension, Parameter};
 
 /// The most values of a parameter that are shown side by side.
 const MOST_COLUMNS: usize = 8;
@@ -54,6 +54,30 @@ impl SweepAnswer {
         Table::new(self.keys().chain(measures).chain([""])).with_rows(rows)
     }
 
+    /// The places of the fastest values of parameter `axis`, in the setting that begins at `start`.
+    fn winners(&self, start: usize, axis: usize) -> impl Iterator<Item = usize> {
+        let times = move || self.grid.along(start, axis).map(|point| self.results.makespan(point));
+        let best = times().flatten().min();
+        times().enumerate().filter(move |&(_, time)| best.is_some() && time == best).map(|it| it.0)
+    }
+
+    /// Which value of parameter `axis` wins most often, unless none does.
+    fn usual_winner(&self, axis: usize) -> Option<String> {
+        let Parameter { key, values, .. } = &self.grid.parameters()[axis];
+        let mut wins = vec![0; values.len()];
+        for start in self.grid.starts(&[axis]) {
+            self.winners(start, axis).for_each(|place| wins[place] += 1);
+        }
+        let most = *wins.iter().max()?;
+        let mut leaders = values.iter().zip(&wins).filter(|it| *it.1 == most);
+        let (Some((leader, _)), None) = (leaders.next(), leaders.next()) else { return None };
+        let settings = counted((self.grid.points() / values.len()) as u64, "setting");
+        Some(format!(
+            " The fastest {key} is {} in {most} of {settings}, ties included.",
+            leader.label
+        ))
+    }
+
     /// The values of parameter `axis` side by side, and which of them wins.
     fn comparison(&self, axis: usize) -> Table {
         let choices = &self.grid.parameters()[axis].values;
@@ -67,10 +91,7 @@ impl SweepAnswer {
         for start in self.grid.starts(&[axis]) {
             let times: Vec<_> =
                 self.grid.along(start, axis).map(|p| self.results.makespan(p)).collect();
-            let best = times.iter().flatten().min().copied();
-            let winners =
-                choices.iter().zip(&times).filter(|(_, time)| best.is_some() && **time == best);
-            let winners: Vec<_> = winners.map(|(choice, _)| choice.label.as_str()).collect();
+            let winners = Vec::from_iter(self.winners(start, axis).map(|it| &*choices[it].label));
             let labels = self.grid.values(start).enumerate().filter(|&(other, _)| other != axis);
             let cells = times.iter().map(|time| time.map_or("-".to_owned(), |t| t.to_string()));
             table.push(
@@ -89,9 +110,11 @@ impl Report for SweepAnswer {
                 && (2..=MOST_COLUMNS).contains(&parameter.values.len())
         });
         let can_compare = parameters.len() > 1 && self.measures.len() == 1 && self.is_complete();
-        let table = choice.filter(|_| can_compare).map(|axis| self.comparison(axis));
+        let choice = choice.filter(|_| can_compare);
+        let table = choice.map(|axis| self.comparison(axis));
+        let winner = choice.and_then(|axis| self.usual_winner(axis)).unwrap_or_default();
         let title = format!("A sweep over {}", Vec::from_iter(self.keys()).join(", "));
-        out.summary(title, self.answer()).heading("The points");
+        out.summary(title, self.answer() + &winner).heading("The points");
         out.gloss("Each time is a makespan: the time until the last rank finishes.");
         out.table(table.unwrap_or_else(|| self.listing()));
         out.assume("The varied values take the place of those in the command and the topology.");

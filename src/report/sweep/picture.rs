@@ -72,8 +72,8 @@ impl<'a> SweepPlot<'a> {
         Canvas::stacked((1..).zip(&starts).map(|(number, &start)| {
             let setting = self.grid.describe(start, |axis| !shown.contains(&axis));
             let count = match self.panels() {
-                all if all > MOST_PANELS => {
-                    format!("panel {number} of {all}; the first {MOST_PANELS} are drawn")
+                all if all > MOST_PANELS && number == 1 => {
+                    format!("the first {MOST_PANELS} of {all} panels")
                 }
                 _ => String::new(),
             };

@@ -63,7 +63,7 @@ impl Report for TopoShowAnswer {
     }
 
     fn picture(&self) -> Option<Canvas> {
-        self.fabric.as_ref().map(|fabric| draw(fabric))
+        self.fabric.as_ref().map(draw)
     }
 
     fn csv(&self) -> Table {

@@ -26,7 +26,8 @@ const SEARCHED: [&str; 9] =
     ["tp", "cp", "pp", "vpp", "ep", "dp", "micro_batch", "zero", "recompute"];
 
 const TERMS: &str = "`tp`, `cp`, `pp`, `ep` and `dp` are the degrees of tensor, context, pipeline, \
-    expert and data parallelism. MFU is the share of the GPUs' rated arithmetic that the model uses. \
+    expert and data parallelism, and `vpp` is the number of chunks in a pipeline stage. MFU is the \
+    share of the GPUs' rated arithmetic that the model uses. \
     The bubble is the time that pipeline stages wait for each other. Traffic counts only where \
     compute does not hide it.";
 const LEFT_OUT: &str = "The work is ordered as in Megatron-LM. Loading data, checkpoints, offloading \
@@ -116,7 +117,7 @@ impl Report for TrainAnswer {
         let gpus = counted(plan.gpus.into(), "GPU");
         let misfit = if step.fits { "" } else { "This layout does not fit in the GPUs' memory. " };
         out.summary(
-            format!("Training {} on {gpus} of {}", self.input, machine_name(&self.machine)),
+            format!("Training {} on {}, {gpus}", self.input, machine_name(&self.machine)),
             format!("{misfit}A step is predicted to take {}.", step.in_words()),
         );
         out.context("model", format!("{}: {}", self.input, plan.job()));
@@ -175,11 +176,15 @@ impl Report for TrainSearchAnswer {
             return;
         };
         let (gpus, degrees) = (counted(best.plan.gpus.into(), "GPU"), best.plan.degrees());
+        let TrainingPlan { vpp, micro_batch, zero, recompute, .. } = best.plan;
+        let rest =
+            format!("vpp {vpp}, micro_batch {micro_batch}, zero {zero} and recompute {recompute}");
         let step = best.in_words();
         out.summary(
             title,
             format!(
-                "On {gpus} the fastest layout is {degrees}. Its step is predicted to take {step}."
+                "On {gpus} the fastest layout is {degrees}, with {rest}. Its step is predicted to \
+                 take {step}."
             ),
         );
         out.context("model", format!("{}: {}", self.input, best.plan.job()));

@@ -46,10 +46,11 @@ fn the_selftest_passes_on_three_ranks() {
 fn rank_0_alone_reads_and_reports() {
     for (launcher, _) in launchers() {
         let folder = folder();
-        let mut command =
-            job(&launcher, 2, &folder, "validate - --backend mpi --repetitions 5 --format json");
+        let line = "validate - --backend mpi --repetitions 5 --format json --report page.html";
+        let mut command = job(&launcher, 2, &folder, line);
         command.stdin(std::fs::File::open(folder.path("relay.goal")).unwrap());
         assert_relayed(&Run::from(command.output().unwrap()).json());
+        assert!(folder.read("page.html").contains("under the same launcher"));
     }
 }
 

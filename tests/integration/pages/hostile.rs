@@ -4,7 +4,7 @@ use super::{browser, with_examples};
 use crate::support::quoted;
 
 /// Tries to leave an attribute, a title and an SVG's text. It has no slash, so it can name a file.
-const MARKUP: &str = "\"'><img src=x onerror=alert(1)><script>alert(2)<!--&amp;$(false)";
+const MARKUP: &str = "\"'><img src=x onerror=alert(1)><script>alert(2)<!--&amp;$(false)`true`";
 /// The same without spaces, commas and dots, which separate hosts and keys.
 const WORD: &str = "<svg/onload=alert(3)></text></svg></title></pre><iframe>&lt;";
 

@@ -38,20 +38,24 @@ fn every_kind_of_page_agrees_with_the_terminal_and_repeats() {
         "calibrate --measured goal/osu-two-nodes.txt --out fitted.toml",
     ];
     let folder = with_examples();
-    let runs = lines.map(|line| folder.run(&format!("{line} --report page.html")));
-    let page = |line: &str| {
-        fs::remove_file(folder.path("page.html")).unwrap();
-        (folder.shell(line), folder.read("page.html"))
-    };
-    let pages = lines.map(|line| page(&format!("simgoal {line} --report page.html")).1);
+    let page =
+        |line: &str| (folder.shell(&format!("rm -f page.html; {line}")), folder.read("page.html"));
+    let (runs, pages): (Vec<_>, Vec<_>) =
+        lines.iter().map(|line| page(&format!("simgoal {line} --report page.html"))).unzip();
     let Some(seen) = browser::open(&pages) else { return };
     for (((line, run), seen), original) in lines.iter().zip(runs).zip(seen).zip(pages) {
         let plain = folder.run(line);
         assert_eq!((plain.status, &plain.stdout), (run.status, &run.stdout), "{line}");
         assert!(seen.figures > 0 && seen.rows.len() > 1 && seen.answer.ends_with('.'), "{line}");
         let printed: Vec<String> = run.stdout.lines().map(squeezed).collect();
-        for row in &seen.rows {
-            assert!(printed.contains(&squeezed(row)), "{line}: {row}");
+        for row in seen.rows.iter().map(|row| squeezed(row)) {
+            if run.stdout.contains("size (B)") {
+                // nccl-tests' table has other units on a page, but for its rates and methods.
+                let shared = Vec::from_iter(row.split(' ').skip(4).take(4)).join(" ");
+                assert!(printed.iter().any(|it| it.contains(&shared)), "{line}: {row}");
+            } else {
+                assert!(printed.contains(&row), "{line}: {row}");
+            }
         }
         let warnings = run.stderr.lines().filter_map(|it| it.strip_prefix("warning: "));
         let warnings = Vec::from_iter(warnings.map(|it| squeezed(&it.replace('`', ""))));
@@ -72,8 +76,9 @@ fn the_answer_and_the_topology_are_those_of_the_run() {
     let pages = ["flat.html", "slow.html", "sweep.html"].map(|name| folder.read(name));
     let Some(seen) = browser::open(&pages) else { return };
     // o + L + 1000 G + o
-    assert_eq!(seen[0].answer, "The run is predicted to take 7 µs on 2 ranks.");
-    assert!(seen[2].answer.ends_with("from 7 µs (L = 3 µs) to 13 µs (L = 9 µs)."));
+    assert_eq!(squeezed(&seen[0].answer), "The run is predicted to take 7 us on 2 ranks.");
+    assert!(squeezed(&seen[2].answer).ends_with("from 7 us (L = 3 us) to 13 us (L = 9 us)."));
+    assert!(seen[1].text.contains(r#"changed for this: class.network.bandwidth = "10Gb/s""#));
     let folder = folder.with("copy.toml", &seen[1].topologies[0]);
     assert_eq!(folder.run(&format!("{job} --topo copy.toml")).makespan_ns(), makespan);
     assert!(folder.run(&format!("{job} --topo h100")).makespan_ns() < makespan / 2.0);
