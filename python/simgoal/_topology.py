@@ -8,8 +8,10 @@ from typing import Any
 
 from simgoal import _native
 from simgoal._call import Lendable
-from simgoal._errors import warn
+from simgoal._errors import ArgumentError, warn
 from simgoal._values import Path, Settings, as_settings
+
+KEYWORDS = ("nodes", "ranks_per_node", "placement", "rank_is", "L", "o", "g", "G", "O", "S")
 
 
 class Topology(Lendable):
@@ -56,6 +58,10 @@ class Topology(Lendable):
 
     def update(self, set: Settings = (), **keys: Any) -> None:
         """Changes several values at once, or none if their combination is refused."""
+        for key in keys:
+            if key not in KEYWORDS:
+                hint = f"hint: the keywords are {', '.join(KEYWORDS)}; other keys go in `set`"
+                raise ArgumentError(f"a Topology has no keyword `{key}`\n{hint}")
         given = {key: value for key, value in keys.items() if value is not None}
         if settings := [*as_settings(given), *as_settings(set)]:
             self._held = self._held.changed(settings)

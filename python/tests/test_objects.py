@@ -25,6 +25,12 @@ def test_a_topology_gives_the_answer_of_its_flags():
     assert simgoal.run(**ALLREDUCE, topo=topology.replace(nodes=2), nodes=4) == expected
 
 
+def test_a_list_places_the_ranks():
+    placed = Topology("h100", placement=[0, 8])
+    expected = simgoal.run("goal/pingpong.goal", topo="h100", placement="0,8")
+    assert simgoal.run("goal/pingpong.goal", topo=placed) == expected
+
+
 def test_a_change_reaches_neither_copies_nor_a_refused_topology():
     topology = Topology("h100")
     copies = [copy.copy(topology), copy.deepcopy(topology), topology.replace()]
@@ -32,6 +38,8 @@ def test_a_change_reaches_neither_copies_nor_a_refused_topology():
     assert copies == [Topology("h100")] * 3
     with pytest.raises(simgoal.Error, match="bandwidth"):
         topology.update({"network.latency": "1us", "network.bandwith": "1Gb/s"})
+    with pytest.raises(simgoal.Error, match="no keyword `node`"):
+        topology.update(node=2)
     assert pickled(topology) == topology == Topology("h100", set=["network.bandwidth=100Gb/s"])
     assert topology["network.bandwidth"] == "100Gb/s"
 

@@ -12,6 +12,7 @@ use super::chunk_transfer::ChunkTransfer;
 use super::folded::Folded;
 use super::rings::{self, GivenRings, NodeRings};
 use super::{Call, CollectiveOptions, Detail, Forecast, tuning};
+use crate::base::call::stop_if_cancelled;
 use crate::base::ids::Rank;
 use crate::base::memo::Memo;
 use crate::machine::gpu::{Gpu, Library};
@@ -215,6 +216,7 @@ impl<'a> Communicator<'a> {
         };
         let fabric = self.fabric.ok_or_else(flat)?;
         self.nodes.iter().try_for_each(|node| {
+            stop_if_cancelled();
             fabric
                 .switch_ports(&self.ranks_on(node).into_iter().map(Rank).collect::<Vec<_>>())
                 .map(drop)
