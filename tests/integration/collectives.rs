@@ -264,11 +264,29 @@ fn a_matrix_gives_the_same_traffic_however_it_is_saved() {
         "\u{feff}MoE dispatch;;;\r\nfrom;gpu0;gpu1;gpu2\r\ngpu0;;2.048;\r\n\r\ngpu1;1.024;-;3.072\r\ngpu2;5;;\r\n",
         "# bytes\n0.0e+00 2.048e+03 0\n1.024e+03  0 3.072e+03\n5.0 0 0\n",
         "0\t2KiB\t0\t\n1K\t0\t3 KiB\t\n5\t0\t0\t\n",
+        "| | a | b | c |\n|-|-|-|-|\n| a | 0 | 2048 | 0 |\n| b | 1024 | 0 | 3072 |\n| c | 5 | 0 | 0 |\n",
+        "from,a,b,c,\n,,,,\na,0,2048,0,\n,,,,\nb,1024,0,3072,\nc,5,0,0,\n,,,,\n",
         "0,\"2,048\",0\n\"1,024\",0,\"3,072\"\n5,0,0\n",
     ] {
         assert_eq!(run(text).json()["links"], plain["links"], "{text}");
     }
+    for (text, bytes) in [
+        ("-,50,-\n-,-,-\n70,80,-\n", 200),
+        ("a,-,-,-\nb,50,-,-\nc,70,80,-\n", 200),
+        (",50,70\n50,,80\n70,80,\n", 400),
+    ] {
+        let answer = run(text).json();
+        assert_eq!(
+            (answer["ranks"].as_array().unwrap().len(), &answer["bytes"]),
+            (3, &bytes.into())
+        );
+    }
     for (text, reason) in [
+        (",50,\n,,\n70,80,\n", "m.csv:2"),
+        (",a,b,c\na,,,\nb,50,,\nc,70,80,\n", "write 0s"),
+        ("0,1,2\n,50,\n,,\n70,80,\n", "write 0s"),
+        (",0,10,2\n0,0,5,5\n10,5,0,5\n2,5,5,0\n", "look like ranks"),
+        (",8,9\n8,,5\n9,7,\n", "look like ranks"),
         ("0,1\n2,3,4\n", "m.csv:2"),
         ("0,7\n-3,0\n", "`-3` is not a whole number"),
         ("0,7\n0.5,0\n", "`0.5` is not a whole number"),
