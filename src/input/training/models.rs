@@ -1,6 +1,6 @@
 //! Models that are known by name.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{TrainingOptions, hugging_face};
 use crate::base::options::{Choice, find_choice};
@@ -43,6 +43,12 @@ pub(super) fn fill(
         options.fill(key, &value.to_string())?;
     }
     Ok(warnings)
+}
+
+/// The model that a plan or a table at `file` means by `name`.
+pub(super) fn named_in(file: &Path, name: &str) -> PathBuf {
+    let beside = file.with_file_name(name);
+    if beside.exists() { beside } else { name.into() }
 }
 
 fn names_a_file(model: &Path) -> bool {

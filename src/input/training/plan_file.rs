@@ -4,7 +4,7 @@ use std::path::Path;
 
 use toml::de::{DeTable, DeValue};
 
-use super::TrainingOptions;
+use super::{TrainingOptions, models};
 use crate::base::error::Location;
 use crate::base::files::{self, Source};
 use crate::base::options::Options;
@@ -49,8 +49,7 @@ pub(super) fn fill(options: &mut TrainingOptions, path: &Path, limits: &Limits) 
             "version" => version = Some(typed),
             "dp" if is_rearranged => {}
             "model" if options.model.is_none() => {
-                let beside = path.with_file_name(&typed);
-                options.model = Some(if beside.exists() { beside } else { typed.into() });
+                options.model = Some(models::named_in(path, &typed));
             }
             name if name == "plan" || !known.iter().any(|flag| flag.is_named(name)) => {
                 let keys: Vec<String> = known.iter().map(|it| it.name.replace('-', "_")).collect();

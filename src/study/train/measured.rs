@@ -3,6 +3,8 @@
 //! A step's time is close to linear in the inverses of the two efficiencies. The fit therefore works
 //! on a linear model, which three simulations of each row give, and then checks it anew.
 
+use std::collections::BTreeSet;
+
 use rayon::prelude::*;
 
 use super::TrainRequest;
@@ -59,8 +61,8 @@ impl<'a> MeasuredSteps<'a> {
             return Ok(None);
         }
         topology.compute()?;
-        let mut steps = steps_csv::read(&files.paths, limits)?;
-        let (count, mut warnings) = (steps.len(), Vec::new());
+        let (mut steps, mut warnings) = steps_csv::read(&files.paths, limits)?;
+        let count = steps.len();
         let gpu_of = |topology: &Topology| topology.gpu().model.clone();
         let mut presets: Vec<String> = steps.iter().filter_map(|it| it.preset.clone()).collect();
         presets.sort_unstable();
@@ -83,6 +85,12 @@ impl<'a> MeasuredSteps<'a> {
             Ok(Row { machine: differences(&step, topology)?, step, plan })
         };
         let rows: Vec<Row> = steps.into_iter().map(row).collect::<Result<_>>()?;
+        let of_plans = rows.iter().flat_map(|row| &row.plan.warnings);
+        warnings.extend(BTreeSet::from_iter(of_plans).into_iter().cloned());
+        let gpus = u64::from(topology.gpus_per_node()?);
+        if rows.iter().any(|row| row.step.gpus_per_node > Some(gpus)) {
+            warnings.push(format!("a gpus_per_node above the topology's {gpus} is not applied"));
+        }
         let differences = rows.iter().flat_map(|row| &row.machine);
         let mut changes: Vec<_> =
             differences.map(|(key, value)| format!("{key}={value}")).collect();

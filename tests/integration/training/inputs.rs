@@ -9,9 +9,13 @@ fn models_have_their_published_sizes() {
         "num_attention_heads": 32, "num_key_value_heads": 4, "head_dim": 128, "num_experts": 128,
         "intermediate_size": 6144, "moe_intermediate_size": 768, "num_experts_per_tok": 8,
         "hidden_act": "silu", "vocab_size": 151936, "mlp_only_layers": []}"#;
-    let gpt2 = r#"{"n_layer": 24, "n_embd": 1024, "n_head": 16, "n_inner": null,
-        "vocab_size": 50257, "tie_word_embeddings": true}"#;
+    let gpt2 = r#"{"model_type": "gpt2", "n_layer": 24, "n_embd": 1024, "n_head": 16,
+        "n_inner": null, "vocab_size": 50257}"#;
+    let falcon = r#"{"model_type": "falcon", "num_hidden_layers": 32, "hidden_size": 4544,
+        "num_attention_heads": 71, "num_kv_heads": 71, "multi_query": true,
+        "new_decoder_architecture": false, "vocab_size": 65024}"#;
     let folder = Folder::new().with("qwen.json", qwen).with("gpt2.json", gpt2);
+    let folder = folder.with("falcon.json", falcon);
     for (model, billions) in [
         ("llama3-8b", 8.03),
         ("Llama-3.1-70B", 70.6),
@@ -20,11 +24,48 @@ fn models_have_their_published_sizes() {
         ("qwen3-235b-a22b", 235.1),
         ("qwen.json", 30.5),
         ("gpt2.json", 0.355),
+        ("falcon.json", 6.92),
     ] {
         let job = "--gpus 1 --global-batch 1 --topo h100 --format json";
         let step = folder.run(&format!("train --model {model} {job}")).json();
         assert_near(number(&step["memory_use_bytes"]["weights"]) / 2e9, billions, 0.005, model);
     }
+}
+
+#[test]
+fn llama_4_has_a_shared_expert_and_its_dense_layers_are_pointed_out() {
+    let run = |period: u32| {
+        let config = format!(
+            r#"{{"text_config": {{"model_type": "llama4_text", "num_hidden_layers": 2,
+            "hidden_size": 512, "num_attention_heads": 4, "intermediate_size": 768,
+            "num_local_experts": 4, "interleave_moe_layer_step": {period}}}}}"#
+        );
+        let line = "train --model a.json --global-batch 8 --topo h100 --format json";
+        Folder::new().with("a.json", config).run(line)
+    };
+    let every_layer = run(1);
+    assert!(!every_layer.stderr.contains("dense layers"));
+    assert_eq!(every_layer.json()["shared_ffn"], 768);
+    run(2).exits(0, &["its dense layers are taken to have experts too"]);
+}
+
+#[test]
+fn a_table_of_steps_says_which_columns_it_does_not_read() {
+    let run = |titles: &str| {
+        let table = format!("model,gpus,global_batch,{titles}\nsmall.json,8,8,16,2\n");
+        let model = r#"{"n_layer": 2, "n_embd": 512, "n_head": 4, "kv_lora_rank": 64}"#;
+        let folder = Folder::new().with("steps.csv", table).with("small.json", model);
+        // From another folder, so that the model is found only beside the table.
+        folder.shell(
+            "cd / && simgoal validate --measured $OLDPWD/steps.csv --topo h100 --format json",
+        )
+    };
+    let counted = run("Steps,Step (s)").exits(0, &["are not read: Steps", "latent attention"]);
+    assert_eq!(number(&counted.json()["points"][0]["measured_ns"]), 2e9);
+    run("seq_len,step_s").exits(0, &["are not read: seq_len"]);
+    run("gpus_per_node,step_s").exits(0, &["above the topology's 8"]);
+    run("steps,step_ms").exits(2, &["no column `step_s`", "steps.csv:1"]);
+    run("GPUs,step_s").exits(2, &["the same as `GPUs`"]);
 }
 
 #[test]

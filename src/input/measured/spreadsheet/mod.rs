@@ -120,6 +120,11 @@ impl Sheet {
         }
     }
 
+    /// The titles as they were typed.
+    pub(crate) fn typed_titles(&self) -> impl Iterator<Item = &str> {
+        self.header.iter().map(str::trim)
+    }
+
     /// How the numbers in these columns are written.
     pub(crate) fn notation(&self, columns: &[usize]) -> Notation {
         let cells = self.rows.iter().flat_map(|row| columns.iter().filter_map(|&at| row.get(at)));
