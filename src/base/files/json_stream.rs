@@ -95,7 +95,7 @@ impl JsonStream {
                     self.advance(length);
                     return Ok(value);
                 }
-                Err(error) if error.is_eof() && !self.has_ended => self.refill()?,
+                Err(error) if self.may_be_cut(&error) => self.refill()?,
                 Err(error) => {
                     self.line += error.line().saturating_sub(1) as u64;
                     let place = format!(" at line {} column {}", error.line(), error.column());
@@ -104,6 +104,12 @@ impl JsonStream {
                 }
             }
         }
+    }
+
+    /// Where it skips a number that ends in its sign, point or exponent, `serde_json` calls the
+    /// number invalid and not the text short.
+    fn may_be_cut(&self, error: &serde_json::Error) -> bool {
+        !self.has_ended && (error.is_eof() || self.window.ends_with(['-', '+', '.', 'e', 'E']))
     }
 
     fn for_each_between(

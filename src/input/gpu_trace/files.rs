@@ -45,16 +45,18 @@ pub(crate) fn in_folder(folder: &Path, limits: &Limits) -> Result<Vec<PathBuf>> 
     Ok(profiles.into_iter().map(|(_, path)| path).collect())
 }
 
-/// The number in `PREFIX.3.et` or `PREFIX_3.et`, or else the one after `rank`.
+/// The number in `PREFIX.3.et`, or else the one after `rank`, or else that in `PREFIX_3.et`.
 pub(crate) fn rank_in_name(path: &Path) -> Option<u32> {
     let name = path.file_name()?.to_string_lossy().to_lowercase();
     let is_other = |letter: char| !letter.is_ascii_digit();
-    let before_extension = || name.rsplit_once(".et")?.0.rsplit(is_other).next()?.parse().ok();
+    let stem = name.strip_suffix(".et").or_else(|| Some(name.rsplit_once(".et.")?.0));
+    let after_dot = || stem?.rsplit_once('.')?.1.parse().ok();
+    let before_extension = || stem?.rsplit(is_other).next()?.parse().ok();
     let after_word = || {
         let rest = name.split_once("rank")?.1.trim_start_matches(['-', '_', '.']);
         rest.split(is_other).next()?.parse().ok()
     };
-    before_extension().or_else(after_word)
+    after_dot().or_else(after_word).or_else(before_extension)
 }
 
 /// Sorts the traces by rank, and refuses those that cannot be of one job.

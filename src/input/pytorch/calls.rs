@@ -149,11 +149,11 @@ impl Resolver<'_> {
 
     /// The group's ranks, if the trace states them in any of its ways.
     fn listed(&self, description: &Description) -> Option<Vec<u32>> {
-        let Description { group_name, group_size, group_ranks, group_stride, .. } = description;
+        let Description { group_name, group_ranks, group_stride, .. } = description;
         if let Some(ranks) = self.configured.get(group_name).filter(|ranks| !ranks.is_empty()) {
             return Some(ranks.clone());
         }
-        let size = (*group_size)?;
+        let size = self.size(description)?;
         if group_ranks.len() >= size as usize {
             return Some(group_ranks.clone());
         }
@@ -164,8 +164,14 @@ impl Resolver<'_> {
         ranks.collect::<Option<Vec<_>>>().filter(|ranks| ranks.starts_with(group_ranks))
     }
 
+    /// A group that is larger than the job is refused later, for which one member too many will do.
+    fn size(&self, description: &Description) -> Option<u32> {
+        let most = self.trace.world.unwrap_or(u32::MAX).saturating_add(1);
+        description.group_size.map(|size| size.min(most))
+    }
+
     fn assumed(&mut self, description: &Description) -> Members {
-        let Some(size) = description.group_size.filter(|&size| size <= MOST_MEMBERS) else {
+        let Some(size) = self.size(description).filter(|&size| size <= MOST_MEMBERS) else {
             self.trace.warn(NO_GROUPS);
             return Members::All;
         };

@@ -113,6 +113,17 @@ fn groups_come_from_a_file_or_from_the_trace() {
 }
 
 #[test]
+fn a_files_name_gives_its_rank() {
+    for name in ["job.R.et", "rank8.R.et.gz", "job_R.et", "rankR_step100.et", "n7.eth.rank-R.pb"] {
+        let add = |folder: Folder, rank: u64| {
+            folder.with(&name.replace('R', &rank.to_string()), file(&[compute(1, &[], 9 - rank)]))
+        };
+        let times = crate::support::finish_times(run(&(0..2).fold(Folder::new(), add)));
+        assert_eq!(times, [9e3, 8e3], "{name}");
+    }
+}
+
+#[test]
 fn operation_counts_take_the_time_of_the_gpu() {
     let folder = job(&[&[node(1, 4, &[], &[("num_ops", 2_000_000_000_000), ("tensor_size", 1)])]]);
     let gpu = "--set gpu.compute.bf16_tflops=100 --set gpu.compute.efficiency=0.5 --set gpu.compute.kernel_overhead=1us";

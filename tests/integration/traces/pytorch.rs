@@ -236,6 +236,17 @@ fn values_longer_than_the_window_and_bad_utf8_are_read() {
 }
 
 #[test]
+fn the_window_may_end_anywhere_in_a_number() {
+    const NUMBER: &str = "-1.5e+3,";
+    for shift in 0..NUMBER.len() {
+        let list = " ".repeat(shift) + &NUMBER.repeat(140_000);
+        let start = format!(r#"{{"schemaVersion": 1, "samples": [{list} 0],"#);
+        let text = overlapped(0, 800_000).text().replacen('{', &start, 1);
+        assert_takes(Folder::new().with("a", text).run(&format!("run a {BYTE_PER_NS}")), 2000);
+    }
+}
+
+#[test]
 fn a_prefetch_that_outlasts_a_wait_holds_up_nothing() {
     let start = Profile::new(0, 2).nccl(0, [0, 150], call("allreduce", 900_000, &[0, 1]));
     let profile = start.wait(5).compute(10, [10, 200]).compute(20, [200, 800]);
