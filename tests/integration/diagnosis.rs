@@ -151,6 +151,26 @@ fn log(hosts: &[&str], debug: &str, bus_bandwidth: f64) -> String {
 }
 
 #[test]
+fn hosts_may_be_listed_as_slurm_or_python_does() {
+    let table = |list: &str| {
+        let row = |(a, b): (u32, u32)| {
+            let hosts = list.replace('A', &a.to_string()).replace('B', &b.to_string());
+            let time_ns = if b == 4 { 23_000_000 } else { 11_500_000 };
+            format!("alltoall,16,2,1073741824,{time_ns},\"{hosts}\"\n")
+        };
+        let rows = [(1, 2), (1, 3), (2, 3), (1, 4), (2, 4), (3, 4)].map(row).concat();
+        Folder::new().with("a.csv", format!("{HEADER}{rows}"))
+    };
+    for list in ["gpu0A gpu0B", "gpu0A;gpu0B", "gpu[0A,0B]", "['gpu0A', 'gpu0B']"] {
+        let answer = diagnosis(&table(list), "--measured a.csv --topo h100");
+        assert_eq!(answer["suspect_hosts"], json!(["gpu04"]), "{list}");
+    }
+    table("gpu0A+gpu0B")
+        .run("validate --measured a.csv --topo h100")
+        .exits(0, &["one name for each"]);
+}
+
+#[test]
 fn hosts_that_only_ran_together_are_suspect_together() {
     let logs = [(["a", "b"], 47.0), (["c", "d"], 23.0), (["e", "f"], 46.0)];
     let logs: String = logs.iter().map(|(hosts, rate)| log(hosts, "", *rate)).collect();

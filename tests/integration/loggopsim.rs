@@ -54,8 +54,9 @@ fn messages_follow_the_routes_of_a_dot_network_and_share_its_links() {
     let detour = two_switches().replace("\"H3,H4\"];", "H3]; S1 -> S3 -> S2 [comment = H4];");
     let spread =
         "graph { H1 -- a; H2 -- a; H3 -- b; H4 -- b; a -- c -- b; a -- d -- b }".to_owned();
+    let strict = "strict graph { H1 -- a; H2 -- a; H3 -- b; H4 -- b; a -- b -- a }".to_owned();
     for (dot, sharing) in
-        [(two_switches(), 2), (one_each, 1), (unused, 2), (detour, 1), (spread, 1)]
+        [(two_switches(), 2), (one_each, 1), (unused, 2), (detour, 1), (spread, 1), (strict, 2)]
     {
         let folder = Folder::new().with("a.goal", CROSSING).with("net.dot", &dot);
         let run =

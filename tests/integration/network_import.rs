@@ -116,6 +116,9 @@ fn an_impossible_slurm_file_is_refused_with_its_line_or_its_cut() {
         ("=leaf3", "=leaf1", ["net.txt:4", "line 2"]),
         ("[05-08]", "[08-05]", ["net.txt:3", "host list"]),
         ("[05-08]", "[0-99999][0-99999]", ["net.txt:3", "limit"]),
+        ("[05-08]", "[05-08] // rack 2", ["net.txt:3", "`//` is not the name of a host"]),
+        ("[05-08]\n", "[05-08] ", ["net.txt:3", "a line of its own"]),
+        ("[05-08]", "[05-06],\n  gpu[07-08]", ["net.txt:4", "backslash"]),
         ("leaf4 Nodes", "leaf4 Node", ["net.txt:5", "did you mean `Nodes`"]),
         ("leaf[1-4]", "leaf[1-3]", ["nothing joins gpu01", "gpu16 (on leaf4)"]),
     ] {

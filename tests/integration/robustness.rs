@@ -59,6 +59,34 @@ fn jobs_past_the_limits_are_refused_within_2_gib() {
 }
 
 #[test]
+fn short_files_that_stand_for_huge_inputs_are_refused_within_2_gib() {
+    let repeated = |text: &str, count: u32| format!("yes '{text}' | head -n {count} | tr -d '\\n'");
+    let (import, validate) = ("topo import - --preset h100", "validate --measured - --topo h100");
+    let kernel = r#"{"ph": "X", "cat": "kernel", "name": "nccl", "ts": &, "dur": 1, "args":
+        {"Collective name": "barrier", "Group size": 1000000, "Process Group Name": &}},"#;
+    let trace = format!(
+        r#"echo '{{"distributedInfo": {{"world_size": 2}}, "traceEvents": [';
+        seq 1000 | sed 's/.*/{}/'; echo '{{}}]}}'"#,
+        kernel.replace('\n', "")
+    );
+    let shared_comment = format!(
+        "printf 'digraph {{ edge [comment = \"'; {}; echo '\"]'; {}; echo }}",
+        repeated("H1 ", 30_000),
+        repeated("H1 -> S;", 30_000)
+    );
+    for (input, command, phrase) in [
+        ("echo 'SwitchName=a Nodes=n[1-2000000]'".to_owned(), import, "past the limit"),
+        (format!("echo graph; {}", repeated("{", 100_000)), import, "nested too deeply"),
+        (shared_comment, import, "comments that edges share"),
+        (repeated("[1]", 1_000_000), validate, "no measurements"),
+        (repeated("0,", 9_000_000), "train --model - --topo h100", "over 16 MiB"),
+        (trace, "run -", "the job has 2 ranks"),
+    ] {
+        within_2_gib(&format!("({input}) | simgoal {command}")).exits(2, &[phrase]);
+    }
+}
+
+#[test]
 fn an_overlong_line_is_an_error_on_any_number_of_threads() {
     let blanks = "head -c 20000000 /dev/zero | tr '\\0' ' '";
     let first_block = "printf 'num_ranks 2\\nrank 0 {\\n}\\nrank 1 {\\n'";

@@ -104,8 +104,10 @@ fn untagged(raw: &str, writer: &mut String) -> String {
 /// Drops timestamps, Markdown's `>`, `0:` (srun -l), `[0]` (MPICH, Intel MPI), `node7:` (pdsh),
 /// `[rank0]:` (torchrun) and `[pod/worker/main]` (kubectl).
 fn strip_usual<'a>(line: &'a str, writer: &mut String) -> &'a str {
+    /// Each label may cost a search of the whole line.
+    const MOST_LABELS: usize = 32;
     let mut rest = line.trim();
-    loop {
+    for _ in 0..MOST_LABELS {
         let (word, others) = split_word(rest);
         let bracketed = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'));
         let is_name = |word: &str, signs: &str| {
@@ -123,9 +125,10 @@ fn strip_usual<'a>(line: &'a str, writer: &mut String) -> &'a str {
                 writer.push_str(word);
                 others
             }
-            _ => return rest,
+            _ => break,
         };
     }
+    rest
 }
 
 fn has_clock(text: &str) -> bool {

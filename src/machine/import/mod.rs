@@ -7,6 +7,7 @@
 mod defaults;
 mod domain;
 mod host;
+pub(crate) mod host_list;
 mod layout;
 mod matrix;
 mod nccl_xml;
@@ -16,6 +17,8 @@ pub(crate) mod pasted;
 mod pci;
 mod rocm_smi;
 mod write;
+
+use std::path::Path;
 
 use defaults::{Architecture, Defaults};
 use host::Host;
@@ -55,7 +58,15 @@ pub(crate) fn import(
 }
 
 fn import_node(file: &str, text: &str, preset: Option<&str>, limits: &Limits) -> Result<Import> {
-    let preset = preset.map(presets::find).transpose()?.map(|(name, _)| Defaults::of_preset(name));
+    let find = |name: &str| {
+        presets::find(name).map_err(|error| match Path::new(name).is_file() {
+            true => {
+                error.hint("only a network takes a topology file, and none was found in the input")
+            }
+            false => error,
+        })
+    };
+    let preset = preset.map(find).transpose()?.map(|(name, _)| Defaults::of_preset(name));
     match pasted::starts_of("system", text).count() {
         0 => from_matrix(file, text, preset).unwrap_or_else(|| match xml::recognises(text) {
             true => from_xml(file, text, 1, None, limits),

@@ -9,6 +9,7 @@ use super::record::Record;
 use super::spreadsheet::{Cells, Notation, Sheet};
 use crate::collective::{Collective, Launch};
 use crate::input::measured::Forced;
+use crate::machine::import::host_list;
 use crate::{Bytes, Error, Result, Time};
 
 /// Rows are read in batches of about this many bytes, which show what a comma in a number means.
@@ -103,9 +104,16 @@ impl Table {
         for cells in &sheet.rows {
             let line = Some(cells.line);
             let row = Row { sheet, header, cells, notation, time_unit_ns };
-            reading.set_hosts(row.hosts());
             match row.read(reading) {
-                Ok((record, bytes, time_ns)) => record.add(line, bytes, time_ns, reading),
+                Ok((record, bytes, time_ns)) => {
+                    let hosts = row.hosts().map_err(|error| error.at(reading.place(line)))?;
+                    let nodes = record.nodes.map(|nodes| nodes as usize);
+                    if !hosts.is_empty() && nodes.is_some_and(|nodes| nodes != hosts.len()) {
+                        reading.warn("in some rows, `hosts` does not hold one name for each node");
+                    }
+                    reading.set_hosts(hosts.iter().map(String::as_str));
+                    record.add(line, bytes, time_ns, reading);
+                }
                 Err(Problem::Skip(reason)) => reading.leave_out(line, reason),
                 Err(Problem::Error(error)) => return Err(error.at(reading.place(line))),
             }
@@ -187,9 +195,12 @@ impl Row<'_> {
         })
     }
 
-    fn hosts(&self) -> impl Iterator<Item = &str> {
-        let names = self.cell(Column::Hosts).unwrap_or_default();
-        names.split(|c: char| c.is_whitespace() || ",;".contains(c)).filter(|name| !name.is_empty())
+    /// Reads names, a host list of Slurm's, or a list as Python prints it.
+    fn hosts(&self) -> Result<Vec<String>> {
+        const MOST: usize = 1 << 16;
+        let Some(cell) = self.cell(Column::Hosts) else { return Ok(Vec::new()) };
+        let list = cell.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(cell);
+        host_list::expand(&list.replace([';', '\'', '"'], " "), 0, MOST)
     }
 
     /// `None` if there is no such column, or the row ends before it.

@@ -1,5 +1,7 @@
 //! The part of Graphviz's dot language that a network file uses: nodes, edges and their `comment`.
 
+use std::cmp::Reverse;
+
 use nom::branch::alt;
 use nom::bytes::complete::{is_not, tag, take, take_till, take_until, take_while1};
 use nom::character::complete::{char, multispace1, one_of};
@@ -7,10 +9,12 @@ use nom::combinator::{not, opt, recognize, value};
 use nom::multi::{many0_count, many1_count};
 use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::error::Location;
 use crate::{Error, Result};
+
+const MOST_OPEN_BRACES: usize = 1024;
 
 #[derive(Debug, Default)]
 pub(super) struct Graph<'a> {
@@ -100,6 +104,9 @@ impl<'a> Graph<'a> {
                 rest = after;
                 defaults.pop();
             } else if let Ok((after, ())) = symbol("{")(rest) {
+                if defaults.len() == MOST_OPEN_BRACES {
+                    return Err(error(rest, "the braces are nested too deeply"));
+                }
                 rest = after;
                 defaults.push(default);
             } else if blank(rest).is_empty() {
@@ -117,7 +124,20 @@ impl<'a> Graph<'a> {
                 defaults.push(default);
             }
         }
+        if identifier(text).is_ok_and(|(_, word)| word.eq_ignore_ascii_case("strict")) {
+            graph.merge_repeated_edges();
+        }
         Ok(graph)
+    }
+
+    /// In a strict graph, a statement that repeats an edge only changes its attributes.
+    fn merge_repeated_edges(&mut self) {
+        let mut seen = FxHashSet::default();
+        // Of each edge's statements, the last with a comment comes first.
+        self.edges.sort_by_key(|edge| Reverse(edge.comment.map(|_| edge.offset)));
+        self.edges.retain(|&Edge { from, to, .. }| {
+            seen.insert(if self.is_directed || from < to { (from, to) } else { (to, from) })
+        });
     }
 
     /// Reads one statement, and gives the default comment after it.

@@ -3,16 +3,16 @@
 //! A host's name is the first word of its HCAs' descriptions. The rest, such as `mlx5_3`, tells the
 //! rail, so a host that lacks one HCA keeps the others on their rails.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
 use super::cabling::{Cabling, End};
 use super::commonest;
-use super::host_list::natural_order;
 use super::ibnetdiscover::{Device, Port, Subnet};
 use crate::base::units::{Rate, significant};
 use crate::machine::import::host::{Notes, some_of};
+use crate::machine::import::host_list::natural_order;
 
 /// A cabled port of an HCA.
 struct HcaPort<'a> {
@@ -68,19 +68,18 @@ fn hosts<'a>(subnet: &'a Subnet, notes: &mut Notes) -> Vec<Host<'a>> {
 
 /// The position of each of `ports` among the `usual` labels. A port with another label takes a
 /// position that is left over, and a host with the usual number of ports keeps their order.
-fn positions(ports: &[HcaPort<'_>], usual: &[(&str, u32)]) -> Vec<Option<usize>> {
+fn positions<'a>(ports: &[HcaPort<'a>], usual: &[(&'a str, u32)]) -> Vec<Option<usize>> {
     if ports.len() == usual.len() {
         return (0..ports.len()).map(Some).collect();
     }
-    let mut free = Vec::from_iter(0..usual.len());
-    let mut take = |wanted: Option<(&str, u32)>| {
-        let at = free
-            .iter()
-            .position(|&position| wanted.is_none_or(|label| usual[position] == label))?;
-        Some(free.remove(at))
+    let mut free: BTreeSet<_> = usual.iter().copied().zip(0..).collect();
+    let take = |port: &HcaPort<'a>| {
+        let first = *free.range((port.label, 0)..=(port.label, usize::MAX)).next()?;
+        free.take(&first).map(|(_, position)| position)
     };
-    let found: Vec<Option<usize>> = ports.iter().map(|port| take(Some(port.label))).collect();
-    found.into_iter().map(|position| position.or_else(|| take(None))).collect()
+    let found: Vec<Option<usize>> = ports.iter().map(take).collect();
+    let mut left_over: BTreeSet<usize> = free.into_iter().map(|(_, position)| position).collect();
+    found.into_iter().map(|position| position.or_else(|| left_over.pop_first())).collect()
 }
 
 /// The NIC that each of a usual host's ports belongs to, in a node with room for `nics`.
@@ -96,7 +95,8 @@ fn nic_numbers(
     // A GPU uses one NIC, so where it has several ports, they are the cables of that NIC.
     let per_nic = (kept.len() / nics).max(1);
     kept.truncate(per_nic * nics);
-    let left_out = (0..usual.len()).filter(|at| !kept.contains(at)).map(|at| usual[at].0);
+    let left_out =
+        (0..usual.len()).filter(|at| kept.binary_search(at).is_err()).map(|at| usual[at].0);
     if kept.len() < usual.len() {
         notes.add(format!(
             "hosts have more HCA ports than the node has NICs, so these are left out: {}",

@@ -97,6 +97,13 @@ fn tables(file: &str, text: &str, graph: &Graph<'_>, ends: &[End]) -> Result<Vec
             "the hosts times all nodes are past the limit of {MOST_TABLE_ENTRIES}"
         )));
     }
+    // One comment can stand for any number of edges.
+    let comments = graph.edges.iter().filter_map(|edge| edge.comment).map(str::len);
+    if comments.sum::<usize>() > text.len() + MOST_TABLE_ENTRIES {
+        return Err(Error::refused(format!(
+            "the comments that edges share are past the limit of {MOST_TABLE_ENTRIES} bytes"
+        )));
+    }
     let (mut listed, mut defaults) = (FxHashMap::default(), vec![None; ends.len()]);
     let mut first_edge = 0;
     for outgoing in graph.edges.chunk_by(|one, other| one.from == other.from) {

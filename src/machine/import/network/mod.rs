@@ -5,7 +5,6 @@
 mod cabling;
 mod dot;
 mod hcas;
-mod host_list;
 mod ibnetdiscover;
 mod loggopsim;
 mod slurm;
@@ -17,7 +16,7 @@ use cabling::Cabling;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
 use super::host::{Notes, some_of};
-use super::{Import, ImportOptions, write};
+use super::{Import, ImportOptions, host_list, write};
 use crate::base::error::Location;
 use crate::base::units::{Rate, significant};
 use crate::machine::{Topology, presets};

@@ -4,20 +4,19 @@
 //! The file says which nodes share a switch. It does not count cables, so a switch's uplinks are
 //! taken to carry all that enters it from below, unless `LinkSpeed` or the user says otherwise.
 
+mod lines;
+
+pub(super) use lines::recognises;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cabling::{Cabling, End};
 use super::commonest;
-use super::host_list::{MOST_NAMES, expand, natural_order};
 use crate::base::error::Location;
-use crate::base::files::{split_lines, uncoloured};
 use crate::base::units::significant;
 use crate::machine::import::host::Notes;
+use crate::machine::import::host_list::natural_order;
+use crate::machine::wiring::check_cables;
 use crate::{Error, Result};
-
-const KEYS: [&str; 6] = ["SwitchName", "BlockName", "Nodes", "Switches", "LinkSpeed", "BlockSizes"];
-/// What `scontrol show topology` adds.
-const DERIVED_KEYS: [&str; 3] = ["level", "blockindex", "blocksize"];
 
 /// One `SwitchName` or `BlockName` line.
 #[derive(Debug, Default)]
@@ -37,103 +36,7 @@ pub(super) struct Config<'a> {
     block_sizes: Vec<u32>,
 }
 
-/// The `KEY=VALUE` pairs of a line, without its comment. Text before the first is a log's prefix.
-fn pairs(line: &str) -> Vec<(&str, &str)> {
-    let parts: Vec<&str> = line.split('#').next().unwrap_or_default().split('=').collect();
-    fn last_word(part: &str) -> (&str, &str) {
-        part.trim_end().rsplit_once(char::is_whitespace).unwrap_or(("", part.trim_end()))
-    }
-    let pair = |at: usize| {
-        let value = if at + 1 == parts.len() { parts[at] } else { last_word(parts[at]).0 };
-        (last_word(parts[at - 1]).1, value.trim().trim_matches('"'))
-    };
-    (1..parts.len()).map(pair).collect()
-}
-
-pub(super) fn recognises(text: &str) -> bool {
-    let names = |key: &str| {
-        ["SwitchName", "BlockName", "RingName"].iter().any(|name| key.eq_ignore_ascii_case(name))
-    };
-    split_lines(text).any(|line| pairs(&uncoloured(line)).iter().any(|(key, _)| names(key)))
-}
-
-impl<'a> Config<'a> {
-    pub(super) fn read(file: &'a str, text: &str) -> Result<Self> {
-        let mut config = Self { file, switches: Vec::new(), block_sizes: Vec::new() };
-        let (mut joined, mut first_line, mut names_left) = (String::new(), 1, MOST_NAMES);
-        for (number, line) in (1..).zip(split_lines(text).chain([""]).map(uncoloured)) {
-            let line = line.split('#').next().unwrap_or_default().trim_end();
-            joined.push_str(line.trim_end_matches('\\'));
-            if !line.ends_with('\\') {
-                let place = || {
-                    Location::span_from_line(file, first_line, joined.as_bytes(), 0..joined.len())
-                };
-                config
-                    .read_line(&joined, first_line, &mut names_left)
-                    .map_err(|error| error.at(place()))?;
-                (joined, first_line) = (String::new(), number + 1);
-            }
-        }
-        if let Some(other) =
-            config.switches.iter().find(|switch| switch.is_block != config.has_blocks())
-        {
-            return Err(config.error(other, "a file has either switches or blocks".to_owned()));
-        }
-        Ok(config)
-    }
-
-    fn read_line(&mut self, text: &str, line: u64, names_left: &mut usize) -> Result<()> {
-        if text.split_whitespace().next().is_some_and(|word| word.eq_ignore_ascii_case("include")) {
-            return Err(Error::refused("an included file is not followed").hint("paste it in here"));
-        }
-        let pairs = pairs(text);
-        let has = |name: &str| pairs.iter().any(|(key, _)| key.eq_ignore_ascii_case(name));
-        if has("RingName") {
-            return Err(Error::refused(
-                "Slurm's ring form says nothing of the network between rings",
-            ));
-        }
-        if !KEYS.into_iter().any(has) || has("AggregatedBlock") {
-            return Ok(());
-        }
-        let mut switch = Switch { line, ..Switch::default() };
-        let mut names = |list: &str| {
-            let names = expand(if list == "(null)" { "" } else { list }, *names_left)?;
-            *names_left = names_left.saturating_sub(names.len());
-            Ok::<_, Error>(names)
-        };
-        for &(key, value) in &pairs {
-            let number = |text: &str| {
-                let number = text.trim().parse().ok().filter(|&number: &u32| number > 0);
-                number.ok_or_else(|| {
-                    Error::refused(format!("{key} takes whole numbers above 0, not `{text}`"))
-                })
-            };
-            match key.to_lowercase().as_str() {
-                "switchname" | "blockname" => {
-                    (switch.name, switch.is_block) = (value.to_owned(), has("BlockName"))
-                }
-                "nodes" => switch.nodes.extend(names(value)?),
-                "switches" => switch.children.extend(names(value)?),
-                "linkspeed" => switch.speed = Some(number(value)?),
-                "blocksizes" => {
-                    self.block_sizes = value.split(',').map(number).collect::<Result<_>>()?
-                }
-                other if DERIVED_KEYS.contains(&other) => {}
-                _ => {
-                    return Err(Error::refused(format!("topology.conf has no key `{key}`"))
-                        .suggest(key, KEYS));
-                }
-            }
-        }
-        match switch.name.is_empty() {
-            false => self.switches.push(switch),
-            true if has("BlockSizes") && pairs.len() == 1 => {}
-            true => return Err(Error::refused("this line has no SwitchName or BlockName")),
-        }
-        Ok(())
-    }
-
+impl Config<'_> {
     fn error(&self, switch: &Switch, message: String) -> Error {
         Error::refused(message).at(Location::line(self.file, switch.line))
     }
@@ -262,6 +165,8 @@ impl<'a> Config<'a> {
         oversubscription: Option<f64>,
         notes: &mut Notes,
     ) -> Result<Cabling> {
+        let nodes: FxHashSet<_> = self.switches.iter().flat_map(|switch| &switch.nodes).collect();
+        check_cables(nodes.len() as u64 * u64::from(nics))?;
         let hosts = self.hosts()?;
         if self.has_blocks() {
             self.join_blocks();

@@ -2,13 +2,12 @@
 
 use crate::{Error, Result};
 
-/// The names in one file. A short list can stand for any number of them.
-pub(super) const MOST_NAMES: usize = 1 << 21;
 /// Longer than any host name.
 const LONGEST_NAME: usize = 255;
 
-/// The names in a list such as `tux[0-3,12],rack[1-2]-gpu[08-10]`, if there are at most `most`.
-pub(super) fn expand(list: &str, most: usize) -> Result<Vec<String>> {
+/// The names in a list such as `tux[0-3,12],rack[1-2]-gpu[08-10]`. A short list can stand for
+/// any number, so there may be only `most`, with those that were read `earlier`.
+pub(crate) fn expand(list: &str, earlier: usize, most: usize) -> Result<Vec<String>> {
     let (mut names, mut is_in_brackets) = (Vec::new(), false);
     let ends_a_name = |letter: char| {
         is_in_brackets = (is_in_brackets || letter == '[') && letter != ']';
@@ -33,9 +32,9 @@ pub(super) fn expand(list: &str, most: usize) -> Result<Vec<String>> {
                         && !text.contains(']')
                 };
                 let (low, high) = numbers.filter(is_valid).ok_or_else(malformed)?;
-                if high - low >= most.saturating_sub(names.len() + longer.len()) as u64 {
+                if high - low >= most.saturating_sub(earlier + names.len() + longer.len()) as u64 {
                     return Err(Error::refused(format!(
-                        "the file is past the limit of {MOST_NAMES} names"
+                        "`{pattern}` goes past the limit of {most} names"
                     )));
                 }
                 longer.extend(
