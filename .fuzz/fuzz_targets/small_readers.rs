@@ -1,11 +1,10 @@
-//! Noise traces, rings, matrices, Grid's timings and NPKit's dumps.
+//! Noise traces, rings, Grid's timings and NPKit's dumps.
 #![no_main]
 
 simgoal_fuzz::target!(
     &["a.txt"] => &[
         "run --pattern dissemination --ranks 4 --size 8 --noise-trace a.txt",
         "topo show ../machine.toml --ranks 4 --rings a.txt",
-        "run --pattern alltoallv --matrix a.txt",
         // Rows of another action are read and left out, which spares the fit.
         "grids --grid 4.4.4.4 --action staggered --ranks 2 --topo ../machine.toml --measured a.txt",
     ],

@@ -1,12 +1,11 @@
-//! A training plan, a Hugging Face configuration and a table of measured steps.
+//! A training plan, and a Hugging Face configuration.
 #![no_main]
 
 simgoal_fuzz::target!(
     // A plan names a model's file, which must stay within the scratch folder.
     unless |input| input.iter().any(|byte| b"/\\".contains(byte));
-    &["a.json"] => &[
-        "train --plan a.json --topo h100",
-        "train --model a.json --gpus 4 --tp 2 --global-batch 2 --topo h100",
-        "validate --measured a.json --topo h100",
+    &["a.txt"] => &[
+        "train --plan a.txt --topo ../machine.toml",
+        "train --model a.txt --gpus 4 --tp 2 --global-batch 2 --topo ../machine.toml",
     ],
 );

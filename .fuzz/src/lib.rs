@@ -18,6 +18,7 @@ const NEXT_FILE: u8 = 0x0c;
 static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| {
     let folder = TempDir::new().unwrap();
     let machine = include_str!("../../goal/pcie-servers.toml");
+    let machine = format!("{machine}\n[gpu.compute]\nbf16_tflops = 300\n");
     fs::write(folder.path().join("machine.toml"), machine).unwrap();
     folder
 });
