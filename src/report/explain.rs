@@ -128,6 +128,9 @@ impl Report for ExplainAnswer {
         );
         out.fact("input", input).fact("baseline", machine);
         out.fact("makespan", format!("{makespan}, mostly {}", self.critical_path.largest()));
+        if self.approximate_sharing {
+            out.fact("sharing", super::run::APPROXIMATE_SHARING);
+        }
         out.fact("blame", self.verdict());
         let Overlap { communication, hidden, hidden_fraction } = self.overlap;
         let overlap = format!(

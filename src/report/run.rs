@@ -16,6 +16,8 @@ const SLOWEST_SHOWN: usize = 5;
 /// LogGOPSim prints only the maximum above this many ranks.
 const MOST_HOSTS_LISTED: usize = 16;
 const MOST_BARS: usize = 128;
+pub(super) const APPROXIMATE_SHARING: &str =
+    "approximate among so many transfers, usually to about 1 %; --exact takes longer";
 
 #[derive(Serialize)]
 #[serde(transparent)]
@@ -117,6 +119,9 @@ impl Report for RunReport {
         out.summary(format!("{input} on {}", machine_name(machine)), self.sentence());
         out.fact("schedule", format!("{input}: {counts}, {bytes}")).fact("machine", machine);
         out.fact("makespan", self.answer.makespan);
+        if self.answer.approximate_sharing {
+            out.fact("sharing", APPROXIMATE_SHARING);
+        }
         if let Some(runs) = &self.answer.runs {
             out.fact("noise", runs);
         }

@@ -52,6 +52,8 @@ pub struct RunAnswer {
     pub messages: u64,
     /// The payload of all messages.
     pub bytes: Bytes,
+    /// Whether so many transfers contended that links were shared within a tolerance.
+    pub approximate_sharing: bool,
     /// What was odd about the input or the run.
     pub warnings: Vec<String>,
     /// The GPUs that hold a rank; `None` on a flat machine.
@@ -129,6 +131,7 @@ pub(crate) fn run_with(
         operations,
         messages: outcome.messages(),
         bytes: outcome.bytes(),
+        approximate_sharing: outcome.is_approximate,
         warnings: [warnings, outcome.warnings()].concat(),
         gpus_used: fabric.map(|fabric| fabric.gpus_used()),
         gpus: fabric.map(|fabric| fabric.gpus()),

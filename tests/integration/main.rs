@@ -31,6 +31,7 @@ mod pictures;
 mod replay;
 mod rings;
 mod robustness;
+mod sharing;
 mod slurm;
 mod support;
 mod sweep;

@@ -106,6 +106,8 @@ pub struct ExplainAnswer {
     pub simulated: Option<KernelTimes>,
     /// For all links together, and then for each link class in use.
     pub sensitivities: Vec<Sensitivity>,
+    /// Whether so many transfers contended that links were shared within a tolerance.
+    pub approximate_sharing: bool,
     /// What was odd about the input or the run.
     pub warnings: Vec<String>,
 }
@@ -200,6 +202,7 @@ pub(crate) fn explain_with(
         recorded: recorded.cloned(),
         simulated: recorded.map(|it| replay::kernel_times(schedule, it, times)),
         sensitivities,
+        approximate_sharing: run.outcome.is_approximate,
         warnings,
     })
 }

@@ -1,0 +1,78 @@
+//! Runs with so many contending transfers that links are shared within a tolerance.
+
+use std::fmt::Write;
+
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+use serde_json::Value;
+
+use crate::support::{Folder, simgoal};
+
+const RANKS: usize = 320;
+const MACHINES: [&str; 4] = [
+    "--set network.kind=fat-tree --set network.nodes_per_leaf=4 --set network.oversubscription=4",
+    "--set network.routing=ecmp --set network.nodes_per_leaf=4",
+    "--set network.kind=torus --set network.dimensions=[5,8]",
+    "--set network.kind=dragonfly --set network.nodes_per_leaf=2 --set network.nodes_per_group=8",
+];
+
+/// Each rank sends three messages to random peers.
+fn scatter() -> Folder {
+    let (mut random, mut blocks) = (ChaCha8Rng::seed_from_u64(1), vec![String::new(); RANKS]);
+    for (tag, from) in (0..3).flat_map(|tag| (0..RANKS).map(move |from| (tag, from))) {
+        let to = (from + random.random_range(1..RANKS)) % RANKS;
+        let bytes = random.random_range(100_000..4_000_000);
+        writeln!(blocks[from], "send {bytes}b to {to} tag {tag}").unwrap();
+        writeln!(blocks[to], "recv {bytes}b from {from} tag {tag}").unwrap();
+    }
+    let blocks = blocks.iter().enumerate().map(|(rank, ops)| format!("rank {rank} {{\n{ops}}}\n"));
+    Folder::new().with("s.goal", format!("num_ranks {RANKS}\n{}", blocks.collect::<String>()))
+}
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+fn peak_utilisation(report: &Value) -> f64 {
+    let links = report["links"].as_array().unwrap().iter();
+    links.map(|link| number(&link["utilisation"])).fold(0.0, f64::max)
+}
+
+#[test]
+fn the_makespan_is_within_three_per_cent_of_the_exact_one_on_every_kind_of_network() {
+    let (folder, mut approximated) = (scatter(), 0);
+    for machine in MACHINES {
+        let run = |flag| folder.run(&format!("s.goal --topo h100 {machine} --format json {flag}"));
+        let [near, exact] = ["", "--exact"].map(|flag| run(flag).json());
+        assert_eq!(exact["approximate_sharing"], false);
+        approximated += usize::from(near["approximate_sharing"] == true);
+        let error = number(&near["makespan_ns"]) / number(&exact["makespan_ns"]) - 1.0;
+        assert!(error.abs() < 0.03, "{machine}: {error}");
+        assert!(peak_utilisation(&near) <= 1.0, "{machine}");
+    }
+    assert!(approximated >= 3, "{approximated}");
+}
+
+#[test]
+fn an_incast_of_thousands_takes_what_its_bytes_take_on_the_last_link() {
+    let line = "--pattern gather --ranks 4000 --size 1M --topo h100 --jitter 10% --format json";
+    let report = simgoal(line).json();
+    assert_eq!(report["approximate_sharing"], true);
+    // The root's NIC takes in the messages of all other nodes, and each then costs the root 200 ns
+    // and its jitter.
+    let on_the_link = 3992.0 * 1_048_576.0 / (50.0 * 0.976);
+    let rest = number(&report["makespan_ns"]) - on_the_link;
+    assert!((0.0..4000.0 * 230.0).contains(&rest), "{rest}");
+}
+
+#[test]
+fn run_and_explain_agree_and_say_that_they_approximate() {
+    let (folder, machine) = (scatter(), MACHINES[0]);
+    let line = |command| format!("{command} s.goal --topo h100 {machine}");
+    let [run, explained] =
+        ["run", "explain --quick"].map(|it| folder.run(&(line(it) + " --format json")).json());
+    assert_eq!(run["makespan_ns"], explained["makespan_ns"]);
+    // At most three messages follow each other, each crossing ten links three times.
+    assert!((1.0..=90.0).contains(&number(&explained["latency_sensitivity"])), "{explained}");
+    folder.run(&line("run")).prints(&["sharing   approximate"]);
+}
