@@ -135,17 +135,13 @@ fn alltoall() -> Result<String> {
 }
 
 fn errors(folder: &Path) -> Result<String> {
-    let dragonfly = "--set network.kind=dragonfly --set network.nodes_per_leaf=2 \
-        --set network.nodes_per_group=8 --set network.global_links=8";
+    let ecmp = "--set network.routing=ecmp --set network.nodes_per_leaf=8";
     let commands = [
         ("shuffle, 1024", shuffle(1.0, folder)?),
         ("scatter, 1000", scatter(1000, folder)?),
         ("gather, 4000", gather(4000)),
         ("all-to-all, 512", run_command(&format!("{ALLTOALL} 512 --topo h100"))),
-        (
-            "all-to-all, 256, on a dragonfly",
-            run_command(&format!("{ALLTOALL} 256 --topo h100 {dragonfly}")),
-        ),
+        ("all-to-all, 256, with ECMP", run_command(&format!("{ALLTOALL} 256 --topo h100 {ecmp}"))),
         ("all-to-all, 256, on the tree of scatter", run_command(&format!("{ALLTOALL} 256 {TREE}"))),
     ];
     let rows = commands.map(|(name, mut command)| {

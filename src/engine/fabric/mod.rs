@@ -132,13 +132,15 @@ impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {
     fn new(simulation: &Simulation<'a>, fabric: &'a Fabric, observer: &'a mut O) -> Self {
         let schedule = simulation.schedule;
         let costs = Costs::new(schedule, fabric);
+        // Detours take any room that a link seems to have, so they would magnify a small error.
+        let must_be_exact = fabric.is_exact() || fabric.takes_detours();
         // A flow that stands for many need not take out of a switch what it puts in.
         let is_aggregated = schedule.is_coarse() || schedule.folding().is_some();
         Self {
             schedule,
             noise: simulation.noise,
             observer,
-            sharing: S::new(costs.capacities(), fabric.is_exact()),
+            sharing: S::new(costs.capacities(), must_be_exact),
             costs,
             now: Time::ZERO,
             queue: EventQueue::new(),

@@ -231,6 +231,8 @@ impl Allocation {
         for &Hop { link, weight, .. } in flow.hops.iter().filter(|hop| hop.link != by) {
             self.links.change(link, |state| {
                 state.excess += (rate - old_rate) * f64::from(weight);
+                // Bytes that are given back stay as a credit, even on a link that had room. That
+                // offsets the flows that end late, whose room is lost.
                 state.backlog += gain * f64::from(weight);
                 state.pending_bytes -= gain * f64::from(weight);
                 state.held += u32::from(link == bottleneck);
@@ -244,7 +246,7 @@ impl Allocation {
 /// the link holds, and is lower; but those come and go, and the backlog must outlast that.
 #[inline]
 fn most_backlog(bytes: f64, users: usize, tolerance: f64) -> f64 {
-    2.0 * tolerance * bytes * users as f64
+    tolerance * bytes * users as f64
 }
 
 /// The least of `limit` and the levels of a route, and the link that has it.

@@ -5,7 +5,8 @@
 //! that it carries too many or too few add up to its *backlog*, and it is revised only before that
 //! outgrows its allowance. One revision then serves many starts and ends, and repays the backlog.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::hint::select_unpredictable;
 use std::ops::{Index, IndexMut};
 
@@ -116,7 +117,9 @@ pub(super) struct Links {
     now_ps: f64,
     /// See [`LinkState::allowance`].
     pub(super) tolerance: f64,
-    due: VecDeque<Link>,
+    /// Lowest level first, since a revision mostly disturbs higher levels. Positive floats order as
+    /// their bits do.
+    due: BinaryHeap<Reverse<(u64, Link)>>,
     /// An entry is stale unless its time is its link's `alarm`.
     alarms: EventQueue<Link>,
 }
@@ -125,7 +128,7 @@ impl Links {
     pub(super) fn new(capacities: impl Iterator<Item = f64>) -> Self {
         let states = capacities.map(LinkState::idle).collect();
         let (now, now_ps, tolerance) = Default::default();
-        Self { states, now, now_ps, tolerance, due: VecDeque::new(), alarms: EventQueue::new() }
+        Self { states, now, now_ps, tolerance, due: BinaryHeap::new(), alarms: EventQueue::new() }
     }
 
     pub(super) fn push(&mut self, capacity: f64) -> Link {
@@ -167,7 +170,7 @@ impl Links {
 
     pub(super) fn make_due(&mut self, link: Link) {
         if std::mem::replace(&mut self.states[link].alarm, DUE) != DUE {
-            self.due.push_back(link);
+            self.due.push(Reverse((self.states[link].level.to_bits(), link)));
         }
     }
 
@@ -202,7 +205,9 @@ impl Links {
                 self.check(link);
             }
         }
-        self.due.pop_front().inspect(|&link| self.states[link].alarm = f64::INFINITY)
+        let Reverse((_, link)) = self.due.pop()?;
+        self.states[link].alarm = f64::INFINITY;
+        Some(link)
     }
 
     /// A link that is likely to be revised soon, to prefetch for.

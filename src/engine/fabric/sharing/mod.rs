@@ -34,7 +34,7 @@ use links::round_time_within;
 
 /// How far a link's backlog may put a flow ahead or behind, as a part of its size, once exact
 /// sharing has become too slow.
-const TOLERANCE: f64 = 0.03;
+const TOLERANCE: f64 = 0.02;
 /// Up to this many flows at once, sharing stays exact.
 const FEW_FLOWS: usize = 256;
 /// With more, it stays exact until it has weighed this many claims, and this many for each flow.

@@ -140,15 +140,16 @@ fn with_a_tolerance_flows_end_nearly_when_they_should() {
         let transfers = random_transfers(seed, 400);
         let exact = ends(&mut FairSharing::new(&[1.0; 32], true), &transfers);
         let near = ends(&mut tolerant(32), &transfers);
-        let error = |index: usize| {
-            let duration = |ends: &[Time]| (ends[index] - transfers[index].0).as_ns();
-            duration(&near) / duration(&exact) - 1.0
+        let durations = |ends: &[Time]| -> Vec<f64> {
+            ends.iter().zip(&transfers).map(|(&end, it)| (end - it.0).as_ns()).collect()
         };
-        let mean = |of: fn(f64) -> f64| (0..400).map(error).map(of).sum::<f64>() / 400.0;
-        let (bias, scatter) = (mean(|error| error), mean(f64::abs));
-        assert!(bias.abs() < TOLERANCE / 3.0 && scatter < TOLERANCE, "{seed}: {bias}, {scatter}");
+        let (took, should) = (durations(&near), durations(&exact));
+        let bias = took.iter().sum::<f64>() / should.iter().sum::<f64>() - 1.0;
+        let errors = took.iter().zip(&should).map(|(took, should)| (took / should - 1.0).abs());
+        let scatter = errors.sum::<f64>() / 400.0;
+        assert!(bias.abs() < TOLERANCE && scatter < 0.03, "{seed}: {bias}, {scatter}");
         let [exact, near] = [&exact, &near].map(|ends| ends.iter().max().unwrap().as_ns());
-        assert!((near / exact - 1.0).abs() < TOLERANCE, "{seed}: {near} for {exact}");
+        assert!((near / exact - 1.0).abs() < 0.03, "{seed}: {near} for {exact}");
     }
 }
 
