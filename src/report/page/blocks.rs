@@ -15,8 +15,8 @@ const MOST_ROWS: usize = 500;
 const MOST_OPEN_ROWS: usize = 40;
 /// A cell with more characters may wrap.
 const LONGEST_UNBROKEN: usize = 18;
-const UNITS: [&str; 13] =
-    ["%", "ps", "ns", "us", "ms", "s", "B", "KiB", "MiB", "GiB", "TiB", "GB/s", "ns/B"];
+const UNITS: [&str; 14] =
+    ["%", "ps", "ns", "us", "µs", "ms", "s", "B", "KiB", "MiB", "GiB", "TiB", "GB/s", "ns/B"];
 
 /// The facts that open the document, then `figures`, then the rest.
 pub(super) fn render(blocks: &[Block], figures: Markup) -> Markup {

@@ -34,7 +34,7 @@ fn font(size: f64, color: Color) -> TextStyle<'static> {
 }
 
 /// `text`, with an ellipsis for its middle if it is too wide, and without what XML cannot hold.
-fn fitted(text: &str, size: f64, width: f64) -> String {
+pub(super) fn fitted(text: &str, size: f64, width: f64) -> String {
     let is_unwritable = |it: char| it.is_control() || matches!(it, '\u{fffe}' | '\u{ffff}');
     let text = text.replace(is_unwritable, " ");
     if text_width(&text, size) <= width {
@@ -77,7 +77,7 @@ impl Chart {
 
     /// To the left and the right of the axes.
     fn margins(&self) -> (f64, f64) {
-        if self.is_narrow { (0.0, 20.0) } else { (MARGIN, 2.0 * MARGIN) }
+        if self.is_narrow { (3.0, 20.0) } else { (MARGIN, 2.0 * MARGIN) }
     }
 
     /// Each named series, with its text and the place of its sample. They wrap like words.
@@ -126,7 +126,7 @@ impl Chart {
         let ticks = self.y.ticks(self.most_y_ticks()).into_iter();
         if self.is_narrow {
             let title = if self.y.title().is_empty() { 0.0 } else { LINE_HEIGHT };
-            return title + 10.0 + ticks.map(width).fold(4.0, f64::max);
+            return self.margins().0 + title + 10.0 + ticks.map(width).fold(4.0, f64::max);
         }
         MARGIN + LINE_HEIGHT + 8.0 + ticks.map(width).fold(46.0, f64::max)
     }

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{Markup, PreEscaped, html};
 
-use super::draw::{FINENESS, TEXT_SIZE};
+use super::draw::{FINENESS, TEXT_SIZE, fitted};
 use super::raster::text_width;
 use super::{Axis, Canvas, Chart, Series, file};
 
@@ -101,7 +101,8 @@ impl Chart {
     fn put_names_above_bars(&mut self) {
         let points = self.series.iter_mut().flat_map(|series| &mut series.points);
         points.for_each(|(_, y)| *y = y.round() + 0.2 + (*y - y.round()) * 0.45);
-        let names = (0..).map(f64::from).zip(self.y.names());
+        let name = |name: &String| fitted(name, TEXT_SIZE, NARROW_WIDTH - 40.0);
+        let names = (0..).map(f64::from).zip(self.y.names().iter().map(name));
         let labels =
             names.map(|(row, name)| Series::label(format!("\u{a0}{name}"), (0.0, row - 0.22)));
         self.series.extend(labels.map(|label| label.scaled(0.92)));

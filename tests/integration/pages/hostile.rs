@@ -11,7 +11,8 @@ const WORD: &str = "<svg/onload=alert(3)></text></svg></title></pre><iframe>&lt;
 #[test]
 fn hostile_names_are_shown_as_they_are() {
     let folder = with_examples();
-    let [goal, machine, model] = ["goal", "toml", "json"].map(|it| format!("{MARKUP}.{it}"));
+    let [goal, machine, model, log] =
+        ["goal", "toml", "json", "csv"].map(|it| format!("{MARKUP}.{it}"));
     let topology = folder.read("goal/pcie-servers.toml");
     let topology = topology.replace("\"socket\"", &format!("{WORD:?}"));
     let topology = topology.replace("class.socket", &format!("class.{WORD:?}"));
@@ -25,10 +26,11 @@ fn hostile_names_are_shown_as_they_are() {
         .with(&goal, gather)
         .with(&machine, &topology)
         .with(&model, config)
+        .with(&log, &hosts)
         .with("hosts.csv", hosts.replace("gpu04", WORD))
         .with("goal/profile/rank0.json", &traces[0])
         .with("goal/profile/rank1.json", &traces[1]);
-    let [goal, machine, model] = [goal, machine, model].map(quoted);
+    let [goal, machine, model, log] = [goal, machine, model, log].map(quoted);
     let cases = [
         (format!("{goal} --topo {machine}"), vec![MARKUP, WORD]),
         (format!("explain {goal} --topo {machine}"), vec![MARKUP, WORD]),
@@ -37,7 +39,7 @@ fn hostile_names_are_shown_as_they_are() {
         (format!("train --model {model} --gpus 8 --topo h100"), vec![MARKUP]),
         ("diagnose --measured hosts.csv --topo h100".to_owned(), vec![WORD]),
         (format!("sweep --vary input={goal},goal/pingpong.goal --vary L=1,2"), vec![MARKUP]),
-        (format!("validate --measured goal/timings.csv --topo {machine} --nodes 2"), vec![MARKUP]),
+        (format!("validate --measured {log} --topo h100"), vec![MARKUP]),
         (format!("calibrate --measured goal/osu-two-nodes.txt --out x{machine}"), vec![MARKUP]),
     ];
     let page = |line: &str| {

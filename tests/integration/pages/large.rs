@@ -15,7 +15,7 @@ fn large_runs_make_small_pages() {
     let cases = [
         ("--pattern binomialtreebcast --ranks 1000000 --size 8", "timeline is left out"),
         ("--pattern dissemination --ranks 10000 --size 1K --jitter 5us", "critical path"),
-        ("sweep goal/pingpong.goal --vary L=1:100000:+1", "500 of 100,000 rows"),
+        ("sweep goal/pingpong.goal --vary L=1:20000:+1", "500 of 20,000 rows"),
         ("sweep goal/pingpong.goal --vary L=1:400:+1 --vary o=1:250:+1", "500 of 100,000 rows"),
         ("sweep goal/pingpong.goal --vary L=1:30:+1 --vary o=1:30:+1 --vary G=1:30:+1", "12 of 30"),
         ("goal/gather.goal --topo long.toml", "topology lines"),

@@ -102,7 +102,7 @@ fn a_sweep_in_parts_has_one_page_once_it_is_whole() {
     sweep("--out t.csv --shard 1/2 --report t.html").exits(2, &["--report", "--shard"]);
     sweep("--out t.csv --slurm --no-wait --report t.html").exits(2, &["--report", "--no-wait"]);
     sweep("--out t.csv --shard 1/2").succeeds();
-    sweep("--out t.csv --merge --report t.html").exits(2, &[]);
+    sweep("--out t.csv --merge --report t.html").exits(1, &["missing"]);
     // What Slurm runs for `--slurm --report t.html`. The command that waits writes the page.
     sweep("--out t.csv --slurm --slurm-task 2/2 --report t.html").exits(0, &["wrote 9 points"]);
     assert!(!folder.path("t.html").exists());
