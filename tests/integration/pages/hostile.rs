@@ -7,6 +7,8 @@ use crate::support::quoted;
 const MARKUP: &str = "\"'><img src=x onerror=alert(1)><script>alert(2)<!--&amp;$(false)`true`";
 /// The same without spaces, commas and dots, which separate hosts and keys.
 const WORD: &str = "<svg/onload=alert(3)></text></svg></title></pre><iframe>&lt;";
+/// A trace keeps a kernel's name up to its first `<` or `(`.
+const KERNEL: &str = "'>&lt;b&gt;&#60;img src=x>";
 
 #[test]
 fn hostile_names_are_shown_as_they_are() {
@@ -21,7 +23,7 @@ fn hostile_names_are_shown_as_they_are() {
         "intermediate_size": 4096, "num_attention_heads": 8, "vocab_size": 32000}"#;
     let (gather, hosts) = (folder.read("goal/gather.goal"), folder.read("goal/host-pairs.csv"));
     let trace = |rank| folder.read(&format!("goal/profile/rank{rank}.json"));
-    let traces = [0, 1].map(|rank| trace(rank).replace("backward_top", WORD));
+    let traces = [0, 1].map(|rank| trace(rank).replace("backward_top", KERNEL));
     let folder = folder
         .with(&goal, gather)
         .with(&machine, &topology)
@@ -34,7 +36,7 @@ fn hostile_names_are_shown_as_they_are() {
     let cases = [
         (format!("{goal} --topo {machine}"), vec![MARKUP, WORD]),
         (format!("explain {goal} --topo {machine}"), vec![MARKUP, WORD]),
-        ("explain goal/profile --topo h100 --quick".to_owned(), vec![WORD]),
+        ("explain goal/profile --topo h100 --quick".to_owned(), vec![KERNEL]),
         (format!("predict allreduce --topo {machine} -f 64 --bound"), vec![MARKUP]),
         (format!("train --model {model} --gpus 8 --topo h100"), vec![MARKUP]),
         ("diagnose --measured hosts.csv --topo h100".to_owned(), vec![WORD]),

@@ -9,9 +9,10 @@ fn large_runs_make_small_pages() {
     let topology = comments + &folder.read("goal/pcie-servers.toml");
     let folder = folder.with("long.toml", topology);
     // Each copy of the log gets a warning of its own, for the row that failed.
-    let log = folder.read("goal/timings.csv") + "allgather,8,1,4096,never,process\n";
+    let log =
+        "collective,ranks,nodes,bytes,time_us\nallgather,2,1,64,9\nallgather,2,1,4096,never\n";
     let name = |number| format!("{}{number}.csv", "&".repeat(200));
-    let folder = (0..1500).fold(folder, |folder, number| folder.with(&name(number), &log));
+    let folder = (0..1500).fold(folder, |folder, number| folder.with(&name(number), log));
     let cases = [
         ("--pattern binomialtreebcast --ranks 1000000 --size 8", "timeline is left out"),
         ("--pattern dissemination --ranks 10000 --size 1K --jitter 5us", "critical path"),
