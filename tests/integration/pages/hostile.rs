@@ -5,8 +5,8 @@ use crate::support::quoted;
 
 /// Tries to leave an attribute, a title and an SVG's text. It has no slash, so it can name a file.
 const MARKUP: &str = "\"'><img src=x onerror=alert(1)><script>alert(2)<!--&amp;$(false)`true`";
-/// The same without spaces, commas and dots, which separate hosts and keys.
-const WORD: &str = "<svg/onload=alert(3)></text></svg></title></pre><iframe>&lt;";
+/// The same without spaces and the punctuation that separates hosts and keys.
+const WORD: &str = "<svg/onload=alert(3)></text></svg></title></pre><iframe>&lt";
 /// A trace keeps a kernel's name up to its first `<` or `(`.
 const KERNEL: &str = "'>&lt;b&gt;&#60;img src=x>";
 
