@@ -5,13 +5,16 @@ use crate::support::quoted;
 
 /// Tries to leave an attribute, a title and an SVG's text. It has no slash, so it can name a file.
 const MARKUP: &str = "\"'><img src=x onerror=alert(1)><script>alert(2)<!--&amp;$(false)`true`";
-/// The same without spaces, commas and dots, which separate hosts and keys.
-const WORD: &str = "<svg/onload=alert(3)></text></svg></title></pre><iframe>&lt;";
+/// The same without spaces and the punctuation that separates hosts and keys.
+const WORD: &str = "<svg/onload=alert(3)></text></svg></title></pre><iframe>&lt";
+/// A trace keeps a kernel's name up to its first `<` or `(`.
+const KERNEL: &str = "'>&lt;b&gt;&#60;img src=x>";
 
 #[test]
 fn hostile_names_are_shown_as_they_are() {
     let folder = with_examples();
-    let [goal, machine, model] = ["goal", "toml", "json"].map(|it| format!("{MARKUP}.{it}"));
+    let [goal, machine, model, log] =
+        ["goal", "toml", "json", "csv"].map(|it| format!("{MARKUP}.{it}"));
     let topology = folder.read("goal/pcie-servers.toml");
     let topology = topology.replace("\"socket\"", &format!("{WORD:?}"));
     let topology = topology.replace("class.socket", &format!("class.{WORD:?}"));
@@ -20,24 +23,25 @@ fn hostile_names_are_shown_as_they_are() {
         "intermediate_size": 4096, "num_attention_heads": 8, "vocab_size": 32000}"#;
     let (gather, hosts) = (folder.read("goal/gather.goal"), folder.read("goal/host-pairs.csv"));
     let trace = |rank| folder.read(&format!("goal/profile/rank{rank}.json"));
-    let traces = [0, 1].map(|rank| trace(rank).replace("backward_top", WORD));
+    let traces = [0, 1].map(|rank| trace(rank).replace("backward_top", KERNEL));
     let folder = folder
         .with(&goal, gather)
         .with(&machine, &topology)
         .with(&model, config)
+        .with(&log, &hosts)
         .with("hosts.csv", hosts.replace("gpu04", WORD))
         .with("goal/profile/rank0.json", &traces[0])
         .with("goal/profile/rank1.json", &traces[1]);
-    let [goal, machine, model] = [goal, machine, model].map(quoted);
+    let [goal, machine, model, log] = [goal, machine, model, log].map(quoted);
     let cases = [
         (format!("{goal} --topo {machine}"), vec![MARKUP, WORD]),
         (format!("explain {goal} --topo {machine}"), vec![MARKUP, WORD]),
-        ("explain goal/profile --topo h100 --quick".to_owned(), vec![WORD]),
+        ("explain goal/profile --topo h100 --quick".to_owned(), vec![KERNEL]),
         (format!("predict allreduce --topo {machine} -f 64 --bound"), vec![MARKUP]),
         (format!("train --model {model} --gpus 8 --topo h100"), vec![MARKUP]),
         ("diagnose --measured hosts.csv --topo h100".to_owned(), vec![WORD]),
         (format!("sweep --vary input={goal},goal/pingpong.goal --vary L=1,2"), vec![MARKUP]),
-        (format!("validate --measured goal/timings.csv --topo {machine} --nodes 2"), vec![MARKUP]),
+        (format!("validate --measured {log} --topo h100"), vec![MARKUP]),
         (format!("calibrate --measured goal/osu-two-nodes.txt --out x{machine}"), vec![MARKUP]),
     ];
     let page = |line: &str| {

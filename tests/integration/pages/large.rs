@@ -9,13 +9,14 @@ fn large_runs_make_small_pages() {
     let topology = comments + &folder.read("goal/pcie-servers.toml");
     let folder = folder.with("long.toml", topology);
     // Each copy of the log gets a warning of its own, for the row that failed.
-    let log = folder.read("goal/timings.csv") + "allgather,8,1,4096,never,process\n";
+    let log =
+        "collective,ranks,nodes,bytes,time_us\nallgather,2,1,64,9\nallgather,2,1,4096,never\n";
     let name = |number| format!("{}{number}.csv", "&".repeat(200));
-    let folder = (0..1500).fold(folder, |folder, number| folder.with(&name(number), &log));
+    let folder = (0..1500).fold(folder, |folder, number| folder.with(&name(number), log));
     let cases = [
         ("--pattern binomialtreebcast --ranks 1000000 --size 8", "timeline is left out"),
         ("--pattern dissemination --ranks 10000 --size 1K --jitter 5us", "critical path"),
-        ("sweep goal/pingpong.goal --vary L=1:100000:+1", "500 of 100,000 rows"),
+        ("sweep goal/pingpong.goal --vary L=1:20000:+1", "500 of 20,000 rows"),
         ("sweep goal/pingpong.goal --vary L=1:400:+1 --vary o=1:250:+1", "500 of 100,000 rows"),
         ("sweep goal/pingpong.goal --vary L=1:30:+1 --vary o=1:30:+1 --vary G=1:30:+1", "12 of 30"),
         ("goal/gather.goal --topo long.toml", "topology lines"),
