@@ -51,6 +51,15 @@ impl Case {
     }
 }
 
+/// Whether a line with `key` holds a number of four to seven digits. Such a machine is within the
+/// limits, and takes many seconds to build.
+pub fn asks_for_large_machine(input: &[u8], key: &str) -> bool {
+    let is_large = |digits: &str| (4..=7).contains(&digits.len());
+    let text = String::from_utf8_lossy(input);
+    let mut lines = text.lines().filter(|line| line.contains(key));
+    lines.any(|line| line.split(|letter: char| !letter.is_ascii_digit()).any(is_large))
+}
+
 /// Declares a fuzz target as a list of `files => command lines`.
 #[macro_export]
 macro_rules! target {
