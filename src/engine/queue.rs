@@ -9,6 +9,7 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
 use crate::Time;
+use crate::base::memory::prefetch;
 
 const BUCKETS: usize = 8 * 256;
 /// A bucket up to this size is cheaper to sort than to spread.
@@ -175,7 +176,10 @@ impl<T: Copy> EventQueue<T> {
         if self.buckets[bucket] == 0 {
             self.open(bucket);
         }
-        self.lists[usize::from(self.buckets[bucket]) - 1].push(event);
+        let list = &mut self.lists[usize::from(self.buckets[bucket]) - 1];
+        list.push(event);
+        // Too many lists grow at once for the processor to follow them.
+        prefetch(list, list.len() + 4);
     }
 
     #[inline]

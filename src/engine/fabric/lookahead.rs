@@ -2,6 +2,7 @@
 //! rank's, so nearly every event would otherwise wait for memory. Nothing here changes a result.
 
 use super::{Engine, Event};
+use crate::base::memory::prefetch;
 
 /// How many events ahead a message is loaded, and then what it points to.
 const FAR: usize = 12;
@@ -16,7 +17,10 @@ impl<O, S> Engine<'_, O, S> {
             self.messages.prefetch(id);
         }
         match self.queue.upcoming(NEAR) {
-            Some(&Event::Done(task)) => self.dependencies.prefetch(task.op),
+            Some(&Event::Done(task)) => {
+                self.dependencies.prefetch(task.op);
+                prefetch(&self.lanes, self.schedule.first_lane(task.rank.0) as usize);
+            }
             Some(&Event::Ready(id)) => {
                 self.schedule.prefetch(self.messages[id].send.op);
                 self.matcher.prefetch(self.messages[id].to.0);

@@ -194,10 +194,6 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
             && let Some(queue) = self.send_queues.assign(interleaver, to, self.now, gap)
         {
             self.send_queues.waiting(interleaver).pop_front();
-            self.send_queues
-                .waiting(interleaver)
-                .front()
-                .inspect(|&&it| self.messages.prefetch(it));
             self.messages[id].queue = queue;
             self.join_queue(id)?;
         }
@@ -244,7 +240,6 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         let message = &mut self.messages[id];
         (message.has_left, message.arrived) = (true, self.now + message.latency);
         let message = *message;
-        message.recv.inspect(|&recv| self.schedule.prefetch(recv));
         let queue = &mut self.send_queues[message.queue];
         (queue.free_at, queue.is_taken) = (self.now + message.gap, queue.waiting.is_some());
         let ahead = queue.last_sent.replace(message.send.op);
@@ -252,8 +247,9 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
             self.dependencies.prefetch(self.messages[next].send.op);
             self.at(self.now + message.gap, Event::SendNext(message.queue));
         } else if let Some(interleaver) = queue.interleaver
-            && !self.send_queues.waiting(interleaver).is_empty()
+            && let Some(&next) = self.send_queues.waiting(interleaver).front()
         {
+            self.messages.prefetch(next);
             self.at(self.now + message.gap, Event::AssignQueues(interleaver));
         }
         if message.recv.is_some() {

@@ -16,7 +16,7 @@ use super::flow::{Flow, FlowId, Hop, OWN_LIMIT, nearly_equal};
 use super::links::{Links, lesser};
 use super::users::{User, Users};
 use crate::base::ids::Link;
-use crate::base::memory::{prefetch, prefetch_whole};
+use crate::base::memory::{prefetch, prefetch_whole, reserve_large};
 use crate::machine::LinkShare;
 
 /// The rates of all flows.
@@ -49,6 +49,7 @@ impl Allocation {
     #[inline]
     pub(super) fn add(&mut self, links: &[LinkShare], limit: f64, bytes: f64) -> FlowId {
         let id = self.unused.pop().unwrap_or_else(|| {
+            reserve_large(&mut self.flows, 1);
             self.flows.push(Flow::default());
             self.flows.len() as FlowId - 1
         });
@@ -246,7 +247,7 @@ impl Allocation {
 /// the link holds, and is lower; but those come and go, and the backlog must outlast that.
 #[inline]
 fn most_backlog(bytes: f64, users: usize, tolerance: f64) -> f64 {
-    tolerance * bytes * users as f64
+    2.0 * tolerance * bytes * users as f64
 }
 
 /// The least of `limit` and the levels of a route, and the link that has it.
