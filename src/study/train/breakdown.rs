@@ -3,6 +3,8 @@
 //! The labelled operations on a rank's compute stream follow one another, so each is given the time
 //! since the last one finished. Time in which a call's other ranks had not yet arrived is not traffic.
 
+use std::collections::VecDeque;
+
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -123,6 +125,8 @@ fn intervals(run: &Recording<'_>, rank: u32) -> Vec<Interval> {
     let (mut intervals, mut now) = (Vec::new(), Time::ZERO);
     // By their ends, when this rank joined each call and when its bytes could move.
     let (mut calls, mut call) = (FxHashMap::default(), None::<[Time; 2]>);
+    // Data-parallel calls queue on one stream, so the last also waits for whoever held up the others.
+    let mut data_waits = VecDeque::<[Time; 2]>::new();
     for (op, origin) in run.schedule.op_ids(rank).zip(run.schedule.origins(rank)) {
         if let Some(own) = joined_and_began(run, op) {
             call = Some([0, 1].map(|it| call.map_or(own[it], |others| others[it].min(own[it]))));
@@ -136,17 +140,22 @@ fn intervals(run: &Recording<'_>, rank: u32) -> Vec<Interval> {
         let end = run.finish(op);
         let own_call = call.take();
         if !is_on_compute_stream {
-            calls.extend(own_call.map(|call| ((activity, end), call)));
+            match own_call.filter(|_| activity == Activity::Data) {
+                Some([joined, began]) => data_waits.push_back([joined, began.min(end)]),
+                None => calls.extend(own_call.map(|call| ((activity, end), call))),
+            }
             continue;
         }
         let [joined, began] =
             own_call.or_else(|| calls.remove(&(activity, end))).unwrap_or([now; 2]);
-        intervals.push(Interval {
-            activity,
-            start: now,
-            end,
-            waiting: began.min(end) - joined.max(now),
-        });
+        let mut waiting = began.min(end) - joined.max(now);
+        if activity == Activity::Data {
+            while data_waits.pop_front_if(|&mut [_, began]| began <= now).is_some() {}
+            let during = data_waits.iter().take_while(|&&[joined, _]| joined < end);
+            let waits = during.map(|&[joined, began]| (joined.max(now), began.min(end)));
+            waiting = waiting.max(Time::covered(waits));
+        }
+        intervals.push(Interval { activity, start: now, end, waiting });
         now = end;
     }
     intervals

@@ -30,6 +30,15 @@ fn all_ranks_wait_for_one_slow_gpu() {
 }
 
 #[test]
+fn the_wait_for_a_slow_gpu_is_not_taken_for_traffic_when_gradients_overlap() {
+    let flags = "--gpus 64 --global-batch 4096 --seq 4096 --dp-overlap true";
+    let [healthy, slow] =
+        ["", "--set rank.9.slowdown=2"].map(|it| on_plan("train", &format!("{flags} {it}")).json());
+    let compute = number(&healthy["breakdown_ns"]["compute"]);
+    assert_near(number(&slow["breakdown_ns"]["stragglers"]), compute * 63.0 / 64.0, 0.02, flags);
+}
+
+#[test]
 fn a_search_finds_what_simulating_every_layout_finds() {
     let flags = "--gpus 8 --global-batch 8 --set gpu.compute.memory=600MiB";
     let [few, all] =
