@@ -8,9 +8,16 @@ use rustc_hash::FxHashMap;
 
 use super::device::{Device, DeviceKind};
 use super::fabric::Fabric;
+use super::network::Network;
 
-/// The capacities of the links into a device, and of those out of it.
-type Capacities = [f64; 2];
+/// The links of a device that only passes bytes on.
+#[derive(Default)]
+struct Ports {
+    /// The capacity of all links into it.
+    inflow: f64,
+    outflow: f64,
+    links_out: u32,
+}
 
 impl Fabric {
     /// For each link, whether other links keep messages within its capacity.
@@ -21,36 +28,42 @@ impl Fabric {
         }
         let ends: Vec<[Device; 2]> = self.link_ids().map(|link| self.link_ends(link)).collect();
         let capacity = |link: usize| self.links[link].capacity.gigabytes_per_second();
-        let mut totals = FxHashMap::<Device, (Capacities, u32)>::default();
+        let mut devices = FxHashMap::<Device, Ports>::default();
         for (link, &[from, to]) in ends.iter().enumerate() {
-            for (side, device) in [to, from].into_iter().enumerate().filter(|it| forwards(it.1)) {
-                let (capacities, count) = totals.entry(device).or_default();
-                capacities[side] += capacity(link);
-                *count += side as u32;
+            if self.only_passes_on(to) {
+                devices.entry(to).or_default().inflow += capacity(link);
+            }
+            if self.only_passes_on(from) {
+                let ports = devices.entry(from).or_default();
+                ports.outflow += capacity(link);
+                ports.links_out += 1;
             }
         }
         let is_redundant = |(link, &[from, to]): (usize, &[Device; 2])| {
-            let is_reverse = |other: &usize| ends.get(*other) == Some(&[to, from]);
-            // A message between two GPUs that share a NIC can turn back at that NIC's switch.
+            // No route turns back, so the other direction of a cable neither feeds nor drains it.
+            // A NIC's cable is the exception: two GPUs that share the NIC may meet at its switch.
             let is_nic_cable = from.node.is_some() != to.node.is_some();
+            let is_reverse = |other: &usize| ends.get(*other) == Some(&[to, from]);
             let reverse = [link.wrapping_sub(1), link + 1].into_iter().filter(is_reverse);
             let Some(reverse) = reverse.map(capacity).reduce(f64::min).filter(|_| !is_nic_cable)
             else {
                 return false;
             };
-            [from, to].iter().enumerate().any(|(side, device)| {
-                totals.get(device).is_some_and(|&(capacities, count)| {
-                    // Two equal links in a row would each rely on the other, so both stay.
-                    let margin = if count > 2 { 1.0 + 1e-12 } else { 1.0 - 1e-12 };
-                    capacities[side] - reverse < capacity(link) * margin
-                })
-            })
+            let keeps_within = |ports: &Ports, flow: f64| {
+                // Two equal links in a row would each rely on the other, so both stay.
+                let margin = if ports.links_out > 2 { 1.0 + 1e-12 } else { 1.0 - 1e-12 };
+                flow - reverse < capacity(link) * margin
+            };
+            devices.get(&from).is_some_and(|ports| keeps_within(ports, ports.inflow))
+                || devices.get(&to).is_some_and(|ports| keeps_within(ports, ports.outflow))
         };
         ends.iter().enumerate().map(is_redundant).collect()
     }
-}
 
-/// A switch within a node is left out, since it may multicast.
-fn forwards(device: Device) -> bool {
-    device.kind == DeviceKind::Nic || device.node.is_none()
+    /// A switch within a node may multicast. In a listed network, a message that names a NIC with no
+    /// cable turns back there.
+    fn only_passes_on(&self, device: Device) -> bool {
+        let is_listed = matches!(self.network, Network::Listed(_));
+        device.node.is_none() || device.kind == DeviceKind::Nic && !is_listed
+    }
 }

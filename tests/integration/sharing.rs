@@ -76,3 +76,30 @@ fn run_and_explain_agree_and_say_that_they_approximate() {
     assert!((1.0..=90.0).contains(&number(&explained["latency_sensitivity"])), "{explained}");
     folder.run(&line("run")).prints(&["sharing   approximate"]);
 }
+
+#[test]
+fn a_clock_that_overflows_after_a_contended_phase_is_an_error() {
+    let late = "a: calc 10000000000000000\nb: calc 10000000000000000\nb requires a\n\
+        c: send 9b to 0 tag 9\nc requires b\nd: send 99b to 0 tag 9 cpu 1\nd requires b\n";
+    let goal = scatter().read("s.goal").replace("rank 9 {\n", &format!("rank 9 {{\n{late}"));
+    let receives = "rank 0 {\nrecv 99b from 9 tag 9\nrecv 99b from 9 tag 9\n";
+    let folder = Folder::new().with("s.goal", goal.replace("rank 0 {\n", receives));
+    folder.run(&format!("s.goal --topo h100 {}", MACHINES[0])).exits(2, &["213 days"]);
+}
+
+#[test]
+fn messages_that_turn_back_at_a_nic_without_a_cable_share_its_link() {
+    let topology = r#"version = 1
+        class.wide = { bandwidth = "100GB/s", S = "1GiB" }
+        class.narrow = { bandwidth = "1GB/s" }
+        [node]
+        gpus = 1
+        links = [{ from = "gpu0", to = "nic0", class = "wide" }, { from = "gpu0", to = "nic1", class = "narrow" }]
+        [network]
+        links = [{ from = "node[0-1]/nic0", to = "leaf0", class = "wide" }]"#;
+    let goal = "num_ranks 2\nrank 0 {\nsend 1000001b to 1 nic 1\nsend 1000001b to 1 cpu 1 nic 1\n}\n\
+        rank 1 {\nrecv 1000001b from 0\nrecv 1000001b from 0\n}\n";
+    let folder = Folder::new().with("m.toml", topology).with("a.goal", goal);
+    let report = folder.run("a.goal --topo m.toml --format json").json();
+    assert!(peak_utilisation(&report) <= 1.0001, "{report}");
+}

@@ -31,9 +31,8 @@ pub(crate) struct LinkUse {
     pub(crate) bytes: f64,
     /// How long those keep the link busy.
     pub(crate) busy_ps: f64,
-    /// How many times the flow's latency includes the link's: less than once where a route spreads.
-    /// Not known for a coarse collective, and then zero.
-    pub(crate) hops: f64,
+    /// The part of the flow that crosses the link; zero for a coarse collective.
+    pub(crate) weight: f64,
 }
 
 pub(crate) struct IdleFlows<'a> {
@@ -62,7 +61,7 @@ impl<'a> IdleFlows<'a> {
         let busy = |share: &LinkShare| {
             let (link, weight) = (share.link, f64::from(share.weight));
             let busy_ps = cost.demand.bytes * weight / self.costs.capacities()[link];
-            LinkUse { link, bytes: cost.wire_bytes as f64 * weight, busy_ps, hops: weight }
+            LinkUse { link, bytes: cost.wire_bytes as f64 * weight, busy_ps, weight }
         };
         Some(IdleFlow {
             overhead: cost.overhead,

@@ -10,8 +10,7 @@ use serde::{Serialize, Serializer};
 use super::{Recording, walk};
 use crate::Time;
 use crate::engine::fabric::{IdleFlows, LinkUse};
-use crate::machine::Machine;
-use crate::schedule::OpId;
+use crate::schedule::{Kind, OpId};
 
 /// What time on the critical path is spent on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -148,23 +147,19 @@ impl CriticalPath {
         causes
     }
 
-    /// How many latencies of the links of a class, or of any link, lie on the path.
-    pub(super) fn latencies(&self, run: &Recording<'_>, class: Option<u32>) -> f64 {
-        let fabric = match run.machine {
-            Machine::Fabric(fabric) => fabric,
-            Machine::Flat(flat) => {
-                return self.causes().time(Cause::Latency).as_ns() / flat.latency.as_ns().max(1e-3);
-            }
-        };
+    /// How many latencies of the links of a class, or of any link, lie on the path. `None` unless it
+    /// has some latency, and all of that is of messages on a fabric.
+    pub(super) fn latencies(&self, run: &Recording<'_>, class: Option<u32>) -> Option<f64> {
+        let fabric = run.fabric().filter(|_| self.causes().time(Cause::Latency) > Time::ZERO)?;
         let mut flows = IdleFlows::new(run.schedule, fabric);
         let is_counted = |it: &&LinkUse| class.is_none_or(|c| fabric.links()[it.link].class == c);
-        let of_segment = |segment: &Segment| {
-            let time = Some(segment.causes.time(Cause::Latency)).filter(|&it| it > Time::ZERO)?;
-            let flow = flows.of(segment.rank, segment.op)?;
-            let hops: f64 = flow.links.iter().filter(is_counted).map(|it| it.hops).sum();
-            Some(hops * time.as_ns() / flow.latency.max(Time::from_ps(1)).as_ns())
-        };
-        self.segments.iter().filter_map(of_segment).fold(0.0, |sum, count| sum + count)
+        let mut delayed =
+            self.segments.iter().filter(|it| it.causes.time(Cause::Latency) > Time::ZERO);
+        delayed.try_fold(0.0, |count, &Segment { op, rank, causes, .. }| {
+            let flow = flows.of(rank, op).filter(|_| run.schedule.kind(op) == Kind::Send)?;
+            let hops: f64 = flow.links.iter().filter(is_counted).map(|it| it.weight).sum();
+            Some(count + hops * causes.time(Cause::Latency).as_ns() / flow.latency.as_ns())
+        })
     }
 
     /// The segments added up by operation, the longest first.

@@ -16,7 +16,7 @@ mod sensitivity;
 mod tests;
 mod walk;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use blame::Blame;
 pub use blame::{BlamedLink, BlamedRank, Bottleneck};
@@ -43,8 +43,8 @@ const EXPECTED_RERUNS: u64 = 12;
 const STALE_COARSE: &str = "a pipe cannot be read again, so its coarse collectives keep their times \
     in the reruns, and culprits and sensitivities are too low; give a file, or --detail full";
 
-const ROUGH_TOLERANCES: &str = "among so many contending transfers, any small change can move the \
-    makespan by 1 % either way, so the tolerances for 1 and 2 % are rough";
+const ROUGH_COMPARISONS: &str = "among so many contending transfers, any small change can move the \
+    makespan by 1 % or more, so tolerances and culprits of 1 or 2 % are rough";
 
 /// What [`explain`](explain()) looks into.
 #[derive(Clone, Debug)]
@@ -106,7 +106,8 @@ pub struct ExplainAnswer {
     pub simulated: Option<KernelTimes>,
     /// For all links together, and then for each link class in use.
     pub sensitivities: Vec<Sensitivity>,
-    /// Whether so many transfers contended that links were shared within a tolerance.
+    /// Whether so many transfers contended, in the run or a rerun, that links were shared within a
+    /// tolerance.
     pub approximate_sharing: bool,
     /// What was odd about the input or the run.
     pub warnings: Vec<String>,
@@ -150,13 +151,14 @@ pub(crate) fn explain_with(
 ) -> Result<ExplainAnswer> {
     let (prepared, top) = (PreparedRun::new(&request.run)?, request.top);
     let (simulation, schedule) = (prepared.simulation(), &prepared.schedule);
-    let job = Job { request: &request.run, simulation };
+    let has_approximated = &AtomicBool::new(false);
+    let job = Job { request: &request.run, simulation, has_approximated };
     let record = || {
         let run = Recording::of(&simulation)?;
         let path = CriticalPath::of(&run);
         Ok((Blame::of(&run, &path), path, run))
     };
-    let (recorded, with_latency_step): (Result<_>, _) =
+    let (recorded, stepped_makespan): (Result<_>, _) =
         rayon::join(record, || sensitivity::with_latency_step(job));
     let (blame, path, run) = recorded.map_err(|it| it.with_warnings(schedule.warnings()))?;
     draw(&run, &path)?;
@@ -164,9 +166,6 @@ pub(crate) fn explain_with(
     let mut warnings = [schedule.warnings(), run.outcome.warnings()].concat();
     if schedule.is_coarse() && !job.can_be_read_again() {
         warnings.push(STALE_COARSE.to_owned());
-    }
-    if run.outcome.is_approximate && !request.quick {
-        warnings.push(ROUGH_TOLERANCES.to_owned());
     }
     let slow = SlowLinks::of(&run);
     let rankings = blame.rankings(&run, |link| slow.contains(link));
@@ -176,12 +175,17 @@ pub(crate) fn explain_with(
         let done = reruns.fetch_add(1, Ordering::Relaxed) + 1;
         request.run.progress.report(done, (done + 1).next_multiple_of(EXPECTED_RERUNS), "reruns");
     };
-    let baseline = Baseline { job, run: &run, path: &path, with_latency_step };
+    let baseline = Baseline { job, run: &run, path: &path, stepped_makespan };
     let sensitivities = if request.quick { Vec::new() } else { baseline.sensitivities(&count) };
     let latency_sensitivity = match sensitivities.first() {
         Some(all_links) => all_links.latency,
         None => baseline.latency_sensitivity(),
     };
+    let approximate_sharing =
+        run.outcome.is_approximate || has_approximated.load(Ordering::Relaxed);
+    if approximate_sharing && (!request.quick || culprits.is_some()) {
+        warnings.push(ROUGH_COMPARISONS.to_owned());
+    }
     let traffic = run.fabric().map(|fabric| Traffic::new(fabric, &run.outcome));
     let operations = path.by_operation().into_iter().take(top);
     let (recorded, times) = (schedule.recorded.as_deref(), |op| (run.start(op), run.finish(op)));
@@ -202,7 +206,7 @@ pub(crate) fn explain_with(
         recorded: recorded.cloned(),
         simulated: recorded.map(|it| replay::kernel_times(schedule, it, times)),
         sensitivities,
-        approximate_sharing: run.outcome.is_approximate,
+        approximate_sharing,
         warnings,
     })
 }

@@ -1,15 +1,19 @@
 //! Runs the same job again on a changed machine.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crate::engine::Simulation;
 use crate::machine::Machine;
 use crate::study::RunRequest;
-use crate::{Result, Time};
+use crate::{Result, Schedule, Time};
 
 /// A job that has been run once.
 #[derive(Clone, Copy)]
 pub(super) struct Job<'a> {
     pub(super) request: &'a RunRequest,
     pub(super) simulation: Simulation<'a>,
+    /// Set by a rerun that shares its links within a tolerance.
+    pub(super) has_approximated: &'a AtomicBool,
 }
 
 impl Job<'_> {
@@ -26,7 +30,7 @@ impl Job<'_> {
         if self.simulation.schedule.is_coarse() {
             return self.lower_and_rerun(machine);
         }
-        Ok(Simulation { machine, progress: None, ..self.simulation }.run()?.makespan())
+        self.makespan(self.simulation.schedule, machine)
     }
 
     /// The makespan with the algorithms and rings that the library would choose on `machine`.
@@ -39,7 +43,12 @@ impl Job<'_> {
             }
             _ => None,
         };
-        let schedule = lowered.as_ref().unwrap_or(self.simulation.schedule);
-        Ok(Simulation { schedule, machine, progress: None, ..self.simulation }.run()?.makespan())
+        self.makespan(lowered.as_ref().unwrap_or(self.simulation.schedule), machine)
+    }
+
+    fn makespan(&self, schedule: &Schedule, machine: &Machine) -> Result<Time> {
+        let outcome = Simulation { schedule, machine, progress: None, ..self.simulation }.run()?;
+        self.has_approximated.fetch_or(outcome.is_approximate, Ordering::Relaxed);
+        Ok(outcome.makespan())
     }
 }

@@ -50,7 +50,7 @@ pub(super) struct Baseline<'a> {
     pub(super) run: &'a Recording<'a>,
     pub(super) path: &'a CriticalPath,
     /// What [`with_latency_step`] gave.
-    pub(super) with_latency_step: f64,
+    pub(super) stepped_makespan: f64,
 }
 
 /// The makespan with a little more latency on all links. Every explanation needs this rerun, and it
@@ -103,8 +103,8 @@ fn used_classes(fabric: &Fabric, outcome: &Outcome) -> Vec<u32> {
 /// that a jump of the makespan is seldom a multiple of it.
 const LATENCY_STEP: f64 = 997.0;
 const STRETCH_STEP: f64 = 0.002;
-/// Wide enough to see past the jumps of a makespan that has no steady slope.
-const WIDE_STRETCH: f64 = 192.0 * STRETCH_STEP;
+/// A makespan that has no steady slope is followed over this many steps, to see past its jumps.
+const WIDE: f64 = 192.0;
 
 /// Runs of one schedule with one class of links changed, or all of them.
 struct Reruns<'a> {
@@ -126,7 +126,7 @@ impl Reruns<'_> {
             || {
                 let mut curve = self.bandwidth_curve();
                 let slope = self.steady_slope(&mut curve, STRETCH_STEP);
-                let slope = slope.unwrap_or_else(|| curve.mean_slope(WIDE_STRETCH));
+                let slope = slope.unwrap_or_else(|| curve.mean_slope(WIDE * STRETCH_STEP));
                 (slope, self.crossings(curve, MOST_STRETCH))
             },
         );
@@ -146,11 +146,14 @@ impl Reruns<'_> {
     fn latency_slope(&self, curve: &mut Curve<impl Fn(f64) -> f64>) -> f64 {
         // A path crosses a whole number of links, so such a slope needs no second run to confirm it.
         let first = curve.mean_slope(LATENCY_STEP);
-        if first >= 0.0 && first.fract() == 0.0 {
+        // The upper end keeps out a rerun that failed.
+        if (0.0..1e12).contains(&first) && first.fract() == 0.0 {
             return first;
         }
         let Baseline { run, path, .. } = self.baseline;
-        self.steady_slope(curve, LATENCY_STEP).unwrap_or_else(|| path.latencies(run, self.class))
+        let slope = self.steady_slope(curve, LATENCY_STEP);
+        let slope = slope.or_else(|| path.latencies(run, self.class));
+        slope.unwrap_or_else(|| curve.mean_slope(WIDE * LATENCY_STEP))
     }
 
     /// Approximate sharing makes the makespan jump at every small change, so it shows no slope.
@@ -171,7 +174,7 @@ impl Reruns<'_> {
         let makespan = |added| self.makespan(Time::from_ps_f64(added), 0.0);
         let curve = Curve::new(self.baseline.makespan(), 1.0, makespan);
         match self.class {
-            None => curve.with_sample(LATENCY_STEP, self.baseline.with_latency_step),
+            None => curve.with_sample(LATENCY_STEP, self.baseline.stepped_makespan),
             Some(_) => curve,
         }
     }

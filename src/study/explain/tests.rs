@@ -91,5 +91,5 @@ fn the_path_counts_the_latencies_of_each_class() {
     let latencies =
         [None, Some(network)].map(|class| CriticalPath::of(&run).latencies(&run, class));
     // A rendezvous crosses the route three times.
-    assert_eq!(latencies, [3.0 * 6.0, 3.0 * 4.0]);
+    assert_eq!(latencies, [Some(3.0 * 6.0), Some(3.0 * 4.0)]);
 }

@@ -56,7 +56,8 @@ impl Allocation {
         let (rate, bottleneck) = lowest_level(&self.links, links.iter().map(|it| it.link), limit);
         let flow = &mut self.flows[id as usize];
         (flow.rate, flow.limit, flow.bottleneck) = (rate, limit, bottleneck);
-        (flow.size, flow.bytes, flow.pace, flow.has_alarm) = (bytes as f32, bytes, 0.0, false);
+        (flow.size, flow.bytes, flow.rate_since, flow.has_alarm) =
+            (bytes as f32, bytes, 0.0, false);
         links.iter().for_each(|&share| self.add_hop(id, share));
         self.mark_changed(id);
         id
@@ -232,8 +233,8 @@ impl Allocation {
         for &Hop { link, weight, .. } in flow.hops.iter().filter(|hop| hop.link != by) {
             self.links.change(link, |state| {
                 state.excess += (rate - old_rate) * f64::from(weight);
-                // Bytes that are given back stay as a credit, even on a link that had room. That
-                // offsets the flows that end late, whose room is lost.
+                // On a link with room this can leave a credit, which lets a later overload pass. It
+                // offsets the opposite error: a flow that ends before a revision never gets its gain.
                 state.backlog += gain * f64::from(weight);
                 state.pending_bytes -= gain * f64::from(weight);
                 state.held += u32::from(link == bottleneck);
@@ -243,8 +244,8 @@ impl Allocation {
     }
 }
 
-/// The most backlog that a flow of `bytes` may find on a link. The allowance goes by the flows that
-/// the link holds, and is lower; but those come and go, and the backlog must outlast that.
+/// The largest backlog that a link may have while it carries a flow of `bytes`. It is looser than
+/// the link's allowance, which drops whenever a flow finds another bottleneck.
 #[inline]
 fn most_backlog(bytes: f64, users: usize, tolerance: f64) -> f64 {
     2.0 * tolerance * bytes * users as f64

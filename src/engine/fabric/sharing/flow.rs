@@ -55,7 +55,7 @@ pub(super) struct Flow {
     /// The bytes that were left at `since`, and the rate at which they have moved from then on.
     pub(super) bytes: f64,
     pub(super) since: Time,
-    pub(super) pace: f64,
+    pub(super) rate_since: f64,
     pub(super) end: Time,
     /// When it is next looked at: no later than its end.
     pub(super) alarm: Time,
@@ -69,14 +69,14 @@ pub(super) struct Flow {
 impl Flow {
     #[inline]
     pub(super) fn bytes_left(&self, now: Time) -> f64 {
-        self.bytes - self.pace * (now - self.since).as_ps() as f64
+        self.bytes - self.rate_since * (now - self.since).as_ps() as f64
     }
 
     /// Lets the bytes move at the present rate from `now` on.
     #[inline]
-    pub(super) fn change_pace(&mut self, now: Time) {
-        if !nearly_equal(self.rate, self.pace) {
-            (self.bytes, self.since, self.pace) = (self.bytes_left(now), now, self.rate);
+    pub(super) fn apply_rate(&mut self, now: Time) {
+        if !nearly_equal(self.rate, self.rate_since) {
+            (self.bytes, self.since, self.rate_since) = (self.bytes_left(now), now, self.rate);
         }
     }
 }

@@ -4,6 +4,8 @@
 //! back. With no tolerance, a link that is out of balance is revised at once. With one, the bytes
 //! that it carries too many or too few add up to its *backlog*, and it is revised only before that
 //! outgrows its allowance. One revision then serves many starts and ends, and repays the backlog.
+//!
+//! A link is *due* if it must be revised now. Its *alarm* is a later time at which that is checked.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -164,6 +166,10 @@ impl Links {
             return self.make_due(link);
         }
         let time = round_time_within(self.now, Time::from_ps(wait as i64 as u64));
+        if time <= self.now {
+            // The clock has overflowed, which the run reports when it ends.
+            return self.make_due(link);
+        }
         self.states[link].alarm = time.as_ps() as f64;
         self.alarms.push(Event { time, order: 0, what: link });
     }

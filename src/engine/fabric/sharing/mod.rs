@@ -195,11 +195,11 @@ impl FairSharing {
     fn update_end(&mut self, id: FlowId, now: Time) {
         let flow = &mut self.allocation.flows[id as usize];
         flow.is_changed = false;
-        flow.change_pace(now);
+        flow.apply_rate(now);
         let end = match (flow.role, flow.owner) {
             (Role::Detour, main) => return self.allocation.mark_changed(main),
             (Role::Main, _) => self.end_with_detours(id, now),
-            _ => flow.since + Time::from_ps_f64(flow.bytes.max(0.0) / flow.pace),
+            _ => flow.since + Time::from_ps_f64(flow.bytes.max(0.0) / flow.rate_since),
         };
         self.allocation.flows[id as usize].end = end.max(now);
         self.set_alarm(id, now);
