@@ -55,6 +55,8 @@ class _RunNodes(TypedDict, total=False):
     """What a rank stands for; a whole node's `nic` picks the rail [default: gpu] [one of: gpu, node]"""
     set: Settings | None
     """Change a value of the topology, as in network.bandwidth=800Gb/s or rank.3.slowdown=2"""
+    exact: bool | None
+    """Share links exactly even among thousands of transfers, which can take far longer"""
 
 class _RunLoggops_l(TypedDict, total=False):
     L: Quantity | None
