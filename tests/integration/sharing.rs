@@ -11,7 +11,7 @@ use crate::support::{Folder, simgoal};
 const RANKS: usize = 320;
 const MACHINES: [&str; 4] = [
     "--set network.kind=fat-tree --set network.nodes_per_leaf=4 --set network.oversubscription=4",
-    "--set network.routing=ecmp --set network.nodes_per_leaf=4",
+    "--set network.routing=ecmp --set network.nodes_per_leaf=4 --set node.nics=1",
     "--set network.kind=torus --set network.dimensions=[5,8]",
     "--set network.kind=dragonfly --set network.nodes_per_leaf=2 --set network.nodes_per_group=8",
 ];
@@ -40,17 +40,17 @@ fn peak_utilisation(report: &Value) -> f64 {
 
 #[test]
 fn the_makespan_is_within_three_per_cent_of_the_exact_one_on_every_kind_of_network() {
-    let (folder, mut approximated) = (scatter(), 0);
+    let folder = scatter();
     for machine in MACHINES {
         let run = |flag| folder.run(&format!("s.goal --topo h100 {machine} --format json {flag}"));
         let [near, exact] = ["", "--exact"].map(|flag| run(flag).json());
         assert_eq!(exact["approximate_sharing"], false);
-        approximated += usize::from(near["approximate_sharing"] == true);
+        // A dragonfly takes detours, and so stays exact.
+        assert_eq!(near["approximate_sharing"], !machine.contains("dragonfly"), "{machine}");
         let error = number(&near["makespan_ns"]) / number(&exact["makespan_ns"]) - 1.0;
         assert!(error.abs() < 0.03, "{machine}: {error}");
         assert!(peak_utilisation(&near) <= 1.0, "{machine}");
     }
-    assert!(approximated >= 3, "{approximated}");
 }
 
 #[test]
