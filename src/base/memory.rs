@@ -44,14 +44,23 @@ pub(crate) fn advise_huge_pages(_address: usize, _length: usize) {}
 /// Starts loading `slice[index]` into the cache. An index out of range does nothing.
 #[inline(always)]
 pub(crate) fn prefetch<T>(slice: &[T], index: usize) {
-    prefetch_line(slice.as_ptr().wrapping_add(index).cast());
+    prefetch_line(mapped_address(slice, index));
 }
 
 /// As [`prefetch`], for an element that fills several cache lines.
 #[inline(always)]
 pub(crate) fn prefetch_whole<T>(slice: &[T], index: usize) {
-    let start: *const i8 = slice.as_ptr().wrapping_add(index).cast();
+    let start = mapped_address(slice, index);
     (0..size_of::<T>().div_ceil(64)).for_each(|line| prefetch_line(start.wrapping_add(64 * line)));
+}
+
+/// The address of `slice[index]`, or else a harmless one. To prefetch an address that is not mapped
+/// costs a walk through the page tables every time.
+#[inline(always)]
+fn mapped_address<T>(slice: &[T], index: usize) -> *const i8 {
+    static HARMLESS: [i8; 256] = [0; 256];
+    let element = slice.as_ptr().wrapping_add(index).cast();
+    std::hint::select_unpredictable(index < slice.len(), element, HARMLESS.as_ptr())
 }
 
 #[inline(always)]

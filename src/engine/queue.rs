@@ -179,7 +179,7 @@ impl<T: Copy> EventQueue<T> {
         let list = &mut self.lists[usize::from(self.buckets[bucket]) - 1];
         list.push(event);
         // Too many lists grow at once for the processor to follow them.
-        prefetch(list, list.len() + 4);
+        prefetch(list.spare_capacity_mut(), 4);
     }
 
     #[inline]

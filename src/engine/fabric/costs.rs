@@ -116,7 +116,7 @@ impl<'a> Costs<'a> {
             let needed = || format!("needed by {}", self.schedule.describe(task.op));
             let quote = &mut self.quotes[self.last_quote];
             (quote.of, quote.cost) = (of, cost.map_err(|error| error.hint(needed()))?);
-            std::mem::swap(&mut quote.links, &mut self.links);
+            quote.links.clone_from(&self.links);
         }
         Ok(self.quotes[self.last_quote].cost)
     }

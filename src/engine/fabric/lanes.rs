@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::sharing::Sharing;
 use super::{Engine, Event, LOCAL, Task};
 use crate::base::ids::Rank;
+use crate::base::memory::prefetch;
 use crate::engine::observer::{Observer, Resource, Span, Work};
 use crate::schedule::{Kind, OpId};
 use crate::{Result, Time};
@@ -53,6 +54,8 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         let lane = &mut self.lanes[lane as usize];
         let next = lane.waiting.pop_front();
         lane.is_held = next.is_some();
+        lane.waiting.front().inspect(|&&(op, _)| self.schedule.prefetch(op));
+        prefetch(lane.waiting.as_slices().0, 4);
         next.map_or(Ok(()), |(op, overhead)| self.run_on_lane(Task { op, ..task }, overhead))
     }
 

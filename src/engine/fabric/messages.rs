@@ -21,7 +21,7 @@ pub(super) struct Message {
     pub(super) to: Rank,
     pub(super) recv: Option<OpId>,
     route: Option<ShortRoute>,
-    queue: u32,
+    pub(super) queue: u32,
     /// The message that waits behind it there.
     next: u32,
     is_rendezvous: bool,
@@ -184,16 +184,20 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         let Some(interleaver) = self.send_queues[self.messages[id].queue].interleaver else {
             return self.join_queue(id);
         };
-        self.send_queues.waiting(interleaver).push_back(id);
-        self.assign_queues(interleaver)
+        let waiting = self.send_queues.waiting(interleaver);
+        waiting.push_back((id, self.messages[id].to));
+        // Those ahead of it have found no queue, and the end of a message will call them.
+        if waiting.len() > 1 { Ok(()) } else { self.assign_queues(interleaver) }
     }
 
     pub(super) fn assign_queues(&mut self, interleaver: u32) -> Result<()> {
-        while let Some(&id) = self.send_queues.waiting(interleaver).front()
-            && let Message { to, gap, .. } = self.messages[id]
-            && let Some(queue) = self.send_queues.assign(interleaver, to, self.now, gap)
-        {
+        while let Some(&(id, to)) = self.send_queues.waiting(interleaver).front() {
+            let Some(queue) = self.send_queues.assign(interleaver, to) else {
+                self.messages.prefetch(id);
+                break;
+            };
             self.send_queues.waiting(interleaver).pop_front();
+            self.send_queues.stagger(interleaver, queue, self.now, self.messages[id].gap);
             self.messages[id].queue = queue;
             self.join_queue(id)?;
         }
@@ -247,9 +251,8 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
             self.dependencies.prefetch(self.messages[next].send.op);
             self.at(self.now + message.gap, Event::SendNext(message.queue));
         } else if let Some(interleaver) = queue.interleaver
-            && let Some(&next) = self.send_queues.waiting(interleaver).front()
+            && self.send_queues.release(interleaver, message.queue)
         {
-            self.messages.prefetch(next);
             self.at(self.now + message.gap, Event::AssignQueues(interleaver));
         }
         if message.recv.is_some() {

@@ -234,7 +234,7 @@ impl<'a, O: Observer, S: Sharing> Engine<'a, O, S> {
     fn end_flows(&mut self, owners: &mut Vec<u32>) -> Result<()> {
         self.flows_changed = true;
         self.sharing.finish(self.now, owners);
-        self.sharing.upcoming_owner().inspect(|&owner| self.messages.prefetch(owner));
+        self.look_ahead_of_flows();
         owners.drain(..).try_for_each(|owner| {
             self.end_flow(owner)?;
             self.admit_released()

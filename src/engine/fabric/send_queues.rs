@@ -7,12 +7,15 @@ use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 use crate::Time;
 use crate::base::ids::{Link, Rank};
+use crate::base::memory::{prefetch, prefetch_whole};
 use crate::schedule::OpId;
 
 #[derive(Default)]
+#[repr(align(64))]
 pub(super) struct SendQueue {
     /// Whether a message is leaving, or an event is due that starts one.
     pub(super) is_taken: bool,
@@ -27,13 +30,27 @@ pub(super) struct SendQueue {
     pub(super) interleaver: Option<u32>,
 }
 
+/// One of an interleaver's queues.
+struct Assignment {
+    queue: u32,
+    /// The destination that it serves or last served.
+    to: Rank,
+    /// The opposite of the queue's `is_taken`, kept here so that a search need not load each queue.
+    is_idle: bool,
+}
+
+impl Assignment {
+    fn idle(queue: u32) -> Self {
+        Self { queue, to: Rank(u32::MAX), is_idle: true }
+    }
+}
+
 /// Deals the messages of one lane and link to several queues, in the order sent.
 struct Interleaver {
-    /// Each queue, with the destination that it serves or last served.
-    queues: Vec<(u32, Option<Rank>)>,
+    assignments: SmallVec<[Assignment; 8]>,
     most_queues: usize,
-    /// The messages for which there is no queue yet.
-    waiting: VecDeque<u32>,
+    /// The messages for which there is no queue yet, each with its destination.
+    waiting: VecDeque<(u32, Rank)>,
     /// Messages still start a gap apart, so that the NIC's message rate holds.
     next_start: Time,
 }
@@ -54,7 +71,7 @@ impl SendQueues {
             let queue = self.queues.len() as u32;
             let interleaver = (interleave > 1).then(|| {
                 self.interleavers.push(Interleaver {
-                    queues: vec![(queue, None)],
+                    assignments: smallvec![Assignment::idle(queue)],
                     most_queues: interleave as usize,
                     waiting: VecDeque::new(),
                     next_start: Time::ZERO,
@@ -66,33 +83,59 @@ impl SendQueues {
         })
     }
 
-    pub(super) fn waiting(&mut self, interleaver: u32) -> &mut VecDeque<u32> {
+    pub(super) fn waiting(&mut self, interleaver: u32) -> &mut VecDeque<(u32, Rank)> {
         &mut self.interleavers[interleaver as usize].waiting
     }
 
     /// The queue for a message to rank `to`: the one that serves that rank, or else an idle one.
     /// `None` if all are busy with other ranks.
-    pub(super) fn assign(&mut self, index: u32, to: Rank, now: Time, gap: Time) -> Option<u32> {
-        let Interleaver { queues, most_queues, next_start, .. } =
-            &mut self.interleavers[index as usize];
-        let serving = queues.iter().position(|&(_, rank)| rank == Some(to));
-        let idle = || queues.iter().position(|&(queue, _)| !self.queues[queue as usize].is_taken);
-        let place = match serving.or_else(idle) {
+    pub(super) fn assign(&mut self, index: u32, to: Rank) -> Option<u32> {
+        let Interleaver { assignments, most_queues, .. } = &mut self.interleavers[index as usize];
+        let serving = assignments.iter().position(|it| it.to == to);
+        let place = match serving.or_else(|| assignments.iter().position(|it| it.is_idle)) {
             Some(place) => place,
-            None if queues.len() == *most_queues => return None,
+            None if assignments.len() == *most_queues => return None,
             None => {
-                queues.push((self.queues.len() as u32, None));
+                assignments.push(Assignment::idle(self.queues.len() as u32));
                 self.queues.push(SendQueue { interleaver: Some(index), ..SendQueue::default() });
-                queues.len() - 1
+                assignments.len() - 1
             }
         };
-        queues[place].1 = Some(to);
-        let queue = &mut self.queues[queues[place].0 as usize];
+        let assignment = &mut assignments[place];
+        (assignment.to, assignment.is_idle) = (to, false);
+        Some(assignment.queue)
+    }
+
+    /// Frees an interleaver's empty queue for other ranks. Returns whether a message waits for one.
+    pub(super) fn release(&mut self, interleaver: u32, queue: u32) -> bool {
+        let Interleaver { assignments, waiting, .. } = &mut self.interleavers[interleaver as usize];
+        assignments.iter_mut().for_each(|it| it.is_idle |= it.queue == queue);
+        let (first, _) = waiting.as_slices();
+        prefetch(first, 0);
+        !waiting.is_empty()
+    }
+
+    /// Delays an idle queue of an interleaver until a `gap` after the one that started last.
+    pub(super) fn stagger(&mut self, interleaver: u32, queue: u32, now: Time, gap: Time) {
+        let next_start = &mut self.interleavers[interleaver as usize].next_start;
+        let queue = &mut self.queues[queue as usize];
         if !queue.is_taken {
             queue.free_at = queue.free_at.max(*next_start);
             *next_start = queue.free_at.max(now) + gap;
         }
-        Some(queues[place].0)
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, queue: u32) {
+        prefetch_whole(&self.queues, queue as usize);
+    }
+
+    /// Starts loading the interleaver of a queue, if it has one.
+    #[inline]
+    pub(super) fn prefetch_interleaver(&self, queue: u32) {
+        self[queue]
+            .interleaver
+            .inspect(|&index| prefetch_whole(&self.interleavers, index as usize));
     }
 }
 

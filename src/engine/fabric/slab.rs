@@ -29,6 +29,11 @@ impl<T: Copy> Slab<T> {
     }
 
     #[inline]
+    pub(super) fn get(&self, index: u32) -> Option<&T> {
+        self.slots.get(index as usize)
+    }
+
+    #[inline]
     pub(super) fn prefetch(&self, index: u32) {
         prefetch_whole(&self.slots, index as usize);
     }

@@ -15,8 +15,10 @@ use crate::schedule::OpId;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(C, packed(4))]
 pub(crate) struct Envelope {
-    pub(crate) source: u32,
+    /// It comes first, since a copy reads eight bytes and then four. A read that spans two fresh
+    /// writes stalls the processor.
     pub(crate) tag: u64,
+    pub(crate) source: u32,
 }
 
 impl Envelope {

@@ -94,7 +94,7 @@ impl<T: Copy> Pending<T> {
 
     #[inline(always)]
     pub(super) fn prefetch(&self, rank: u32) {
-        if let Some(list) = self.lists.get(rank as usize).filter(|list| list.first != NONE) {
+        if let Some(list) = self.lists.get(rank as usize) {
             prefetch(&self.nodes, list.first as usize);
             prefetch(&self.nodes, list.last as usize);
         }

@@ -48,6 +48,7 @@ impl Allocation {
     /// Adds a flow of `bytes` over distinct `links`, whose rate is at most `limit`.
     #[inline]
     pub(super) fn add(&mut self, links: &[LinkShare], limit: f64, bytes: f64) -> FlowId {
+        links.iter().for_each(|share| self.users[share.link].prefetch());
         let id = self.unused.pop().unwrap_or_else(|| {
             reserve_large(&mut self.flows, 1);
             self.flows.push(Flow::default());
@@ -160,10 +161,6 @@ impl Allocation {
     fn look_ahead(&self) {
         self.links.upcoming(2).inspect(|link| prefetch(&self.users, link.index()));
         self.links.upcoming(1).inspect(|&link| self.users[link].prefetch());
-        for user in self.links.upcoming(0).iter().flat_map(|&link| self.users[link].iter().take(16))
-        {
-            prefetch_whole(&self.flows, user.flow as usize);
-        }
     }
 
     fn revise(&mut self, link: Link) {
@@ -200,10 +197,13 @@ impl Allocation {
             let hops = self.flows[flow as usize].hops.iter_mut();
             hops.filter(|hop| hop.link == link).for_each(|hop| hop.place = place);
         });
+        // Loading all at once is quicker than waiting for each in turn.
+        self.users[link].iter().for_each(|user| prefetch_whole(&self.flows, user.flow as usize));
         self.claims.clear();
         self.links[link].level = f64::INFINITY;
         for User { flow: id, weight } in self.users[link].iter() {
             let flow = &self.flows[id as usize];
+            flow.hops.iter().for_each(|hop| self.links.prefetch(hop.link));
             let (rate, bottleneck) = match flow.bottleneck == link {
                 true => lowest_level(&self.links, flow.hops.iter().map(|it| it.link), flow.limit),
                 false => (flow.rate, flow.bottleneck),

@@ -82,8 +82,8 @@ pub(super) trait Sharing {
         false
     }
 
-    /// The owner of a flow that is likely to end soon, to prefetch for.
-    fn upcoming_owner(&self) -> Option<u32> {
+    /// The owner of a flow that may end about `distance` flows from now, to prefetch for.
+    fn upcoming_owner(&self, _distance: usize) -> Option<u32> {
         None
     }
 }
@@ -175,8 +175,8 @@ impl Sharing for FairSharing {
     }
 
     #[inline]
-    fn upcoming_owner(&self) -> Option<u32> {
-        self.alarms.upcoming(1).map(|&id| self.allocation.flows[id as usize].owner)
+    fn upcoming_owner(&self, distance: usize) -> Option<u32> {
+        self.alarms.upcoming(distance).map(|&id| self.allocation.flows[id as usize].owner)
     }
 }
 
@@ -239,7 +239,7 @@ impl FairSharing {
     /// Starts loading the flows whose alarms come next, and then their links.
     #[inline]
     fn look_ahead(&self) {
-        self.alarms.upcoming(4).inspect(|&&id| prefetch_whole(&self.allocation.flows, id as usize));
+        self.alarms.upcoming(5).inspect(|&&id| prefetch_whole(&self.allocation.flows, id as usize));
         self.alarms.upcoming(1).inspect(|&&id| self.allocation.prefetch_links(id));
     }
 }

@@ -213,6 +213,6 @@ impl ReadyQueues {
     #[inline(always)]
     pub(super) fn prefetch_last(&self, rank: u32, kind: StepKind) {
         let next = self.ranks[self.index(rank)].0[kind as usize].next;
-        prefetch(&self.entries, select_unpredictable(next == NONE, 0, next) as usize);
+        prefetch(&self.entries, next as usize);
     }
 }
