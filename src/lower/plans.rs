@@ -17,8 +17,8 @@ use crate::program::{
 use crate::schedule::{Group, Transport};
 use crate::{Bytes, Error, Limits, Result};
 
-/// Collectives use the lanes below this. Sends and streams use those from here on.
-pub(super) const COLLECTIVE_LANES: u32 = 1 << 31;
+/// Leaves lane numbers for sends and streams.
+const MOST_COLLECTIVE_LANES: u32 = 1 << 31;
 
 /// How many other GPUs a kernel sends to, at least one, and how many of them over the network.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,6 +52,8 @@ pub(super) struct Plans<'a> {
     pub(super) message_tags: BTreeMap<(u32, u32, u32), u64>,
     /// The ranks that each operation in a switch, or each coarse collective, addresses.
     pub(super) switch_groups: Vec<Group>,
+    /// Launches and collectives use the lanes below this. Sends and streams use those from here on.
+    pub(super) collective_lanes: u32,
     /// If there are these, they serve every call.
     pub(super) coarse: Option<CoarsePlans>,
 }
@@ -69,11 +71,11 @@ struct Usage<'a> {
 
 impl<'a> Plans<'a> {
     pub(super) fn new(groups: &'a [Arc<[u32]>], fabric: Option<&'a Fabric>) -> Self {
-        Self { groups, fabric, ..Self::default() }
+        Self { groups, fabric, collective_lanes: LaunchTimes::LANES, ..Self::default() }
     }
 
     pub(super) fn coarse(plans: CoarsePlans) -> Self {
-        Self { coarse: Some(plans), ..Self::default() }
+        Self { coarse: Some(plans), collective_lanes: CoarsePlans::LANE + 1, ..Self::default() }
     }
 
     /// Plans every call of `program`, and returns the warnings.
@@ -116,7 +118,8 @@ impl<'a> Plans<'a> {
                 // A lane has a fixed number of thread blocks, so each plan gets lanes of its own.
                 let lane = if self.fabric.is_some() { next_lane } else { 0 };
                 next_lane = lane.saturating_add(plan.lanes());
-                if next_lane > COLLECTIVE_LANES {
+                self.collective_lanes = self.collective_lanes.max(next_lane);
+                if next_lane > MOST_COLLECTIVE_LANES {
                     return Err(Error::refused("the job has too many different collectives"));
                 }
                 let bases = Bases { tag: 0, lane, group: self.switch_groups.len() as u32 };

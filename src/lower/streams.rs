@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::kernels::KernelState;
 use super::operators;
-use super::plans::{COLLECTIVE_LANES, Plans};
+use super::plans::Plans;
 use crate::base::call::stop_if_cancelled;
 use crate::collective::mpi::Member;
 use crate::machine::Compute;
@@ -162,7 +162,7 @@ impl<'a> RankWriter<'a> {
     }
 
     pub(super) fn lane(&mut self, user: LaneUser, blocks: f32) -> u32 {
-        let number = COLLECTIVE_LANES + self.lanes.len() as u32;
+        let number = self.plans.collective_lanes + self.lanes.len() as u32;
         *self.lanes.entry((user, blocks.to_bits())).or_insert_with(|| {
             self.builder.set_lane(Lane { number, blocks });
             number

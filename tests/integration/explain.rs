@@ -340,3 +340,11 @@ fn text_names_the_baseline_and_each_operation_s_place() {
     let stuck = folder().with("s.goal", "num_ranks 1\nrank 0 {\nl1: recv 8b from 0\n}\n");
     stuck.run("explain s.goal").exits(1, &["s.goal:3"]);
 }
+
+#[test]
+fn the_streams_of_a_trace_have_small_lane_numbers() {
+    let line = format!("explain {} --topo h100 --quick", in_repository("goal/profile").display());
+    let text = Folder::new().run(&line).stdout;
+    let lanes = text.split(" cpu ").skip(1).map(|rest| rest.split(' ').next().unwrap());
+    assert_eq!(lanes.map(|lane| lane.parse::<u32>().unwrap() < 100).min(), Some(true), "{text}");
+}

@@ -41,13 +41,15 @@ pub(super) struct CoarsePlans {
 }
 
 impl CoarsePlans {
+    /// A coarse collective holds no lane, but timelines give it a row of its own.
+    pub(super) const LANE: u32 = LaunchTimes::LANES;
+
     /// The launch of a call, and the collective that follows it.
     pub(super) fn operations(&self, group: u32, work: &NcclWork) -> [Operation; 2] {
         let exchange = Exchange::of(work);
         let (launch, index) = self.plans[&(self.stand_ins[group as usize], exchange)];
         let collective = Operation::new(Kind::Collective, exchange.call.size.0, index);
-        // It holds no lane, but timelines give it a row of its own.
-        [Operation::overhead(launch), collective.lane(LaunchTimes::LANES)]
+        [Operation::overhead(launch), collective.lane(Self::LANE)]
     }
 }
 
