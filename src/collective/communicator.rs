@@ -3,7 +3,7 @@
 //! As in NCCL, the GPUs of one NVLink domain count as one node, even if they span a rack. A GPU
 //! uses only its nearest NIC, so a node has as many rails as its members have different NICs.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use rustc_hash::FxHashMap;
 
@@ -38,6 +38,7 @@ pub(crate) struct Communicator<'a> {
     pub(super) folded_shapes: Memo<Shape, Result<Arc<Folded>>>,
     pub(super) detours: Memo<Shape, Result<Arc<[BalancedRoutes]>>>,
     pub(super) forecasts: Memo<Call, Result<Forecast>>,
+    switch_check: OnceLock<Result<()>>,
     nodes: Vec<Node>,
     node_of: Vec<u32>,
     rings: u32,
@@ -94,6 +95,7 @@ impl<'a> Communicator<'a> {
             folded_shapes: Memo::default(),
             detours: Memo::default(),
             forecasts: Memo::default(),
+            switch_check: OnceLock::new(),
             nodes,
             node_of,
             rings: 1,
@@ -215,12 +217,12 @@ impl<'a> Communicator<'a> {
                 .hint("name a machine that has one, such as --topo h100")
         };
         let fabric = self.fabric.ok_or_else(flat)?;
-        self.nodes.iter().try_for_each(|node| {
+        let check = |node: &Node| {
             stop_if_cancelled();
-            fabric
-                .switch_ports(&self.ranks_on(node).into_iter().map(Rank).collect::<Vec<_>>())
-                .map(drop)
-        })
+            let ranks: Vec<Rank> = self.ranks_on(node).into_iter().map(Rank).collect();
+            fabric.switch_ports(&ranks).map(drop)
+        };
+        self.switch_check.get_or_init(|| self.nodes.iter().try_for_each(check)).clone()
     }
 
     /// The most members that share a host.
