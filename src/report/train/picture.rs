@@ -17,6 +17,7 @@ const COLORS: [Color; 8] = [
     Color::PURPLE,
 ];
 const DATA_PARALLEL: usize = 6;
+const STRAGGLERS: usize = 7;
 /// The pixels that one digit needs.
 const DIGIT_WIDTH: f64 = 7.5;
 
@@ -42,9 +43,13 @@ impl TrainAnswer {
             ("backward", Color::GREEN),
             (PARTS[DATA_PARALLEL], COLORS[DATA_PARALLEL]),
             ("optimizer", Color::INK),
+            (PARTS[STRAGGLERS], COLORS[STRAGGLERS]),
         ];
-        let mut series =
-            Vec::from(legend.map(|(name, color)| Series::boxes(name, []).colored(color)));
+        let has_stragglers =
+            self.stages.iter().flatten().any(|stretch| stretch.kind == StretchKind::Stragglers);
+        let shown = legend[..legend.len() - usize::from(!has_stragglers)].iter();
+        let mut series: Vec<Series> =
+            shown.map(|&(name, color)| Series::boxes(name, []).colored(color)).collect();
         for (row, stretches) in (0..).map(f64::from).zip(&self.stages) {
             // Of stretches that begin within one quarter of a pixel, only the first is drawn.
             let mut drawn_until = 0.0;
@@ -71,6 +76,7 @@ impl TrainAnswer {
                     }
                     StretchKind::Data => legend[2].1,
                     StretchKind::Optimizer => legend[3].1,
+                    StretchKind::Stragglers => legend[4].1,
                 };
                 series.push(
                     Series::boxes("", [[(start, row - 0.42), (drawn_until, row + 0.42)]])

@@ -81,6 +81,8 @@ pub(crate) enum StretchKind {
     Pass(Pass),
     /// Data-parallel traffic that is not hidden.
     Data,
+    /// Waiting for a slower GPU to join such traffic.
+    Stragglers,
     Optimizer,
 }
 
@@ -104,7 +106,8 @@ pub(super) fn of(run: &Recording<'_>, plan: &TrainingPlan) -> (StepBreakdown, Ve
             *sums.entry((activity, false)).or_default() += end - start - waiting;
         }
         let idle = step - run.outcome.finish_times()[rank as usize];
-        *sums.entry((Activity::Pipeline, true)).or_default() += idle;
+        let waits_for = if plan.pp > 1 { Activity::Pipeline } else { Activity::Data };
+        *sums.entry((waits_for, true)).or_default() += idle;
         (sums, f64::from(count) / f64::from(plan.gpus))
     });
     let mut mean = StepBreakdown::default();
@@ -178,20 +181,20 @@ fn joined_and_began(run: &Recording<'_>, id: OpId) -> Option<[Time; 2]> {
 /// A pass lies between two waits for the pipeline.
 fn stretches(intervals: Vec<Interval>, mut passes: impl Iterator<Item = Pass>) -> Vec<Stretch> {
     let (mut stretches, mut pass) = (Vec::<Stretch>::new(), None);
-    for Interval { activity, start, end, .. } in intervals {
-        let kind = match (activity, pass) {
-            (Activity::Pipeline, _) => {
-                pass = passes.next();
-                continue;
+    let mut add = |kind, start, end| match stretches.last_mut() {
+        _ if start == end => {}
+        Some(last) if last.kind == kind && last.end == start => last.end = end,
+        _ => stretches.push(Stretch { kind, start, end }),
+    };
+    for Interval { activity, start, end, waiting } in intervals {
+        match (activity, pass) {
+            (Activity::Pipeline, _) => pass = passes.next(),
+            (Activity::Data, _) => {
+                add(StretchKind::Stragglers, start, start + waiting);
+                add(StretchKind::Data, start + waiting, end);
             }
-            _ if start == end => continue,
-            (Activity::Data, _) => StretchKind::Data,
-            (_, Some(pass)) => StretchKind::Pass(pass),
-            (_, None) => StretchKind::Optimizer,
-        };
-        match stretches.last_mut().filter(|last| last.kind == kind && last.end == start) {
-            Some(last) => last.end = end,
-            None => stretches.push(Stretch { kind, start, end }),
+            (_, Some(pass)) => add(StretchKind::Pass(pass), start, end),
+            (_, None) => add(StretchKind::Optimizer, start, end),
         }
     }
     stretches

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{assert_near, number, on_plan};
+use super::{PLAN, assert_near, number, on_plan};
 use crate::support::{Folder, quoted, shared};
 
 #[test]
@@ -36,6 +36,16 @@ fn the_wait_for_a_slow_gpu_is_not_taken_for_traffic_when_gradients_overlap() {
         ["", "--set rank.9.slowdown=2"].map(|it| on_plan("train", &format!("{flags} {it}")).json());
     let compute = number(&healthy["breakdown_ns"]["compute"]);
     assert_near(number(&slow["breakdown_ns"]["stragglers"]), compute * 63.0 / 64.0, 0.02, flags);
+    assert_eq!(slow["breakdown_ns"]["bubble"], 0, "there is no pipeline");
+}
+
+#[test]
+fn the_stages_timeline_shows_the_wait_for_a_slow_gpu() {
+    let folder = Folder::new().with("plan.toml", PLAN);
+    let line = "train --plan plan.toml --topo h100 --gpus 16 --set rank.9.slowdown=2";
+    folder.run(&format!("{line} --plot step.svg --format json")).json();
+    // Once in the legend of the stages, and once in that of the breakdown.
+    assert_eq!(folder.read("step.svg").matches("waiting for slower GPUs").count(), 2);
 }
 
 #[test]
