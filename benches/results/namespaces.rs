@@ -72,6 +72,10 @@ Two settings of `tests/namespace_cluster/run` keep the directions of a cable ind
 takes them to be: small packets go first, and Open MPI sends large messages in fragments. With its
 default, a whole message holds back the handshake of the one that comes the other way, and the
 all-to-all takes about twice as long as predicted.
+
+The four ranks and the shaping of every cable share the host's cores, which the model does not know.
+On a host that is short of them, the ring and the all-to-all take longer than their wires need:
+confined to one core, the ring takes nearly twice as long as on two.
 "
     );
     write_page("namespaces.md", &page)
