@@ -186,7 +186,7 @@ impl<O: Observer, S: Sharing> Engine<'_, O, S> {
         };
         let waiting = self.send_queues.waiting(interleaver);
         waiting.push_back((id, self.messages[id].to));
-        // Those ahead of it have found no queue, and the end of a message will call them.
+        // If others wait ahead of it, all queues are busy, and the next one to free assigns them.
         if waiting.len() > 1 { Ok(()) } else { self.assign_queues(interleaver) }
     }
 

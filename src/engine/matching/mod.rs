@@ -15,8 +15,8 @@ use crate::schedule::OpId;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(C, packed(4))]
 pub(crate) struct Envelope {
-    /// It comes first, since a copy reads eight bytes and then four. A read that spans two fresh
-    /// writes stalls the processor.
+    /// The tag is first because a copy of this struct reads eight bytes and then four. A read that
+    /// spans two fields which were just written would stall the processor.
     pub(crate) tag: u64,
     pub(crate) source: u32,
 }

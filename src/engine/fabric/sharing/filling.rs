@@ -156,7 +156,7 @@ impl Allocation {
         }
     }
 
-    /// Prefetches for the coming revisions in three stages, each of which reads what the last loaded.
+    /// Prefetches for the coming revisions in two stages; the second reads what the first loaded.
     #[inline]
     fn look_ahead(&self) {
         self.links.upcoming(2).inspect(|link| prefetch(&self.users, link.index()));
